@@ -1,0 +1,103 @@
+"""mmpretrain's vision transformer, read out as UniMatch V2 reads DINOv2."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from mmseg.registry import MODELS
+from torch import Tensor
+
+from ...functional import resize
+from .weights import load_pretrained
+
+PATCH_SIZE = 14
+_PRETRAINED_GRID = 37
+_POSITION_OFFSET = 0.1
+_RENAMES = (
+    (r'^blocks\.', 'layers.'),
+    (r'^patch_embed\.proj\.', 'patch_embed.projection.'),
+    (r'^norm\.', 'ln1.'),
+    (r'\.norm([12])\.', r'.ln\1.'),
+    (r'\.ls1\.gamma', '.attn.gamma1.weight'),
+    (r'\.ls2\.gamma', '.ffn.gamma2.weight'),
+    (r'\.mlp\.fc1\.', '.ffn.layers.0.0.'),
+    (r'\.mlp\.fc2\.', '.ffn.layers.1.'),
+)
+
+
+@MODELS.register_module()
+class DINOv2(BaseModule):
+    """A DINOv2 encoder whose every output goes through the final LayerNorm.
+
+    Args:
+        arch: ``'dinov2-small'``, ``'base'``, ``'large'``, or mmpretrain's dictionary of sizes.
+        out_indices: The blocks to read.
+        pretrained: A Hugging Face name or a file, with the keys of timm or of the DINOv2
+            release. ``None`` starts from random weights.
+        frozen: Train none of its weights.
+    """
+
+    def __init__(
+        self,
+        arch: str | dict = 'dinov2-small',
+        out_indices: Sequence[int] = (2, 5, 8, 11),
+        pretrained: str | None = None,
+        frozen: bool = False,
+    ) -> None:
+        # Takes seconds to import, which users of other encoders should not pay.
+        from mmpretrain.models import VisionTransformer
+
+        super().__init__()
+        self.vit = VisionTransformer(
+            arch,
+            img_size=_PRETRAINED_GRID * PATCH_SIZE,
+            patch_size=PATCH_SIZE,
+            layer_scale_init_value=1.0,
+        )
+        self.vit.requires_grad_(not frozen)
+        if not set(out_indices) <= set(range(self.vit.num_layers)):
+            raise ValueError(
+                f'out_indices must name blocks 0 to {self.vit.num_layers - 1}, got {out_indices}'
+            )
+        self.out_indices = out_indices
+        self.pretrained = pretrained
+
+    def init_weights(self) -> None:
+        if self.is_init:
+            return
+        super().init_weights()
+        if self.pretrained is not None:
+            load_pretrained(self.vit, self.pretrained, _RENAMES)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """``(B, 3, H, W)`` to one ``(B, C, H / 14, W / 14)`` for each of ``out_indices``.
+
+        Other sizes are first resized to the nearest multiple of 14.
+        """
+        rows, columns = (max(int(side / PATCH_SIZE + 0.5), 1) for side in images.shape[-2:])
+        size = (rows * PATCH_SIZE, columns * PATCH_SIZE)
+        if images.shape[-2:] != size:
+            images = resize(images, size, align_corners=True)
+
+        patches, _ = self.vit.patch_embed(images)
+        class_token = self.vit.cls_token + self.vit.pos_embed[:, :1]
+        tokens = torch.cat(
+            [class_token.expand(len(images), -1, -1), patches + self._positions(rows, columns)], 1
+        )
+        features = []
+        for index, block in enumerate(self.vit.layers):
+            tokens = block(tokens)
+            if index in self.out_indices:
+                grid = self.vit.ln1(tokens[:, 1:]).unflatten(1, (rows, columns))
+                features.append(grid.permute(0, 3, 1, 2))
+        return tuple(features)
+
+    def _positions(self, rows: int, columns: int) -> Tensor:
+        """``(1, rows * columns, C)``, resized with the offset that DINOv2 was trained under."""
+        positions = self.vit.pos_embed[:, 1:]
+        if rows == columns == _PRETRAINED_GRID:
+            return positions
+        grid = positions.unflatten(1, (_PRETRAINED_GRID, _PRETRAINED_GRID)).permute(0, 3, 1, 2)
+        scales = [(side + _POSITION_OFFSET) / _PRETRAINED_GRID for side in (rows, columns)]
+        return F.interpolate(grid, scale_factor=scales, mode='bicubic').flatten(2).transpose(1, 2)

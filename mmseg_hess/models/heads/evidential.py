@@ -1,0 +1,115 @@
+"""Turns a stock decode head into one that gives evidence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.model import BaseModule
+from mmseg.registry import MODELS
+from mmseg.structures import SegDataSample
+from torch import Tensor, nn
+
+from ...functional import probabilities, resize, uncertainty
+from ..losses import DirichletCELoss
+from .contract import require_plain_head
+
+
+@MODELS.register_module()
+class EvidentialDecodeHead(BaseModule):
+    """A stock head whose classifier is replaced by an evidence layer.
+
+    Its output, and so a prediction's ``seg_logits``, is evidence and never negative.
+
+    Args:
+        head: The config of the head to wrap, without ``loss_decode`` and ``sampler``.
+        evidence: By default a ``HyperEvidenceProjector``.
+        loss_decode: One loss or a list; by default a ``DirichletCELoss``. Any other loss gets
+            log-probabilities at the label's size, whose softmax is exactly ``α / S``.
+    """
+
+    def __init__(
+        self,
+        head: dict,
+        evidence: dict | None = None,
+        loss_decode: dict | Sequence[dict] | None = None,
+    ) -> None:
+        super().__init__()
+        for key in ('loss_decode', 'sampler'):
+            if head.get(key) is not None:
+                raise ValueError(
+                    f'The {key} of the wrapped head would be ignored: remove it. '
+                    f'Losses go in the loss_decode of EvidentialDecodeHead.'
+                )
+        self.head = MODELS.build({key: head[key] for key in head if key != 'loss_decode'})
+        require_plain_head(self.head, 'EvidentialDecodeHead')
+        self.num_classes = self.out_channels = self.head.num_classes
+        self.align_corners = self.head.align_corners
+        self.ignore_index = self.head.ignore_index
+
+        sizes = dict(in_channels=self.head.conv_seg.in_channels, num_classes=self.num_classes)
+        evidence = dict(type='HyperEvidenceProjector') | dict(evidence or {})
+        self.evidence = MODELS.build(evidence, default_args=sizes)
+        self.head.conv_seg = nn.Identity()
+
+        loss_decode = loss_decode or dict(type='DirichletCELoss')
+        configs = [loss_decode] if isinstance(loss_decode, dict) else loss_decode
+        self.loss_decode = nn.ModuleList(_build_loss(config) for config in configs)
+
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        """The encoder's features to evidence ``(B, K, h, w)``."""
+        return self.evidence(self.head(inputs))
+
+    def loss(
+        self, inputs: Sequence[Tensor], data_samples: list[SegDataSample], train_cfg: Any = None
+    ) -> dict[str, Tensor]:
+        evidence = self(inputs)
+        statistics = dict(
+            uncertainty=uncertainty(evidence.detach()).mean(),
+            subset_size=self.evidence.mean_subset_size(),
+        )
+        return self.loss_by_feat(evidence, data_samples) | statistics
+
+    def loss_by_feat(
+        self, evidence: Tensor, data_samples: list[SegDataSample]
+    ) -> dict[str, Tensor]:
+        target = torch.cat([sample.gt_sem_seg.data for sample in data_samples])
+        losses: dict[str, Tensor] = {}
+        for loss in self.loss_decode:
+            if isinstance(loss, DirichletCELoss):
+                value = loss.mean_loss(
+                    evidence, target, None, self.ignore_index, self.align_corners
+                )
+            else:
+                dense = resize(evidence, target.shape[-2:], self.align_corners)
+                value = loss(probabilities(dense).log(), target, ignore_index=self.ignore_index)
+            losses[loss.loss_name] = losses.get(loss.loss_name, 0) + value
+        return losses
+
+    def predict(
+        self, inputs: Sequence[Tensor], batch_img_metas: list[dict], test_cfg: Any = None
+    ) -> Tensor:
+        """Evidence ``(B, K, H, W)`` at the input's size."""
+        return self.head.predict_by_feat(self(inputs), batch_img_metas)
+
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
+        """Also opens a checkpoint of the unwrapped head, whose logits become log-evidence."""
+        classifier = state_dict.get(f'{prefix}conv_seg.weight')
+        if classifier is not None:
+            for key in [key for key in state_dict if key.startswith(prefix)]:
+                name, tensor = key.removeprefix(prefix), state_dict.pop(key)
+                if not name.startswith('conv_seg.'):
+                    state_dict[f'{prefix}head.{name}'] = tensor
+                elif len(classifier) == self.num_classes:
+                    name = name.replace('conv_seg.', 'evidence.conv.')
+                    state_dict[prefix + name] = self.evidence.from_classifier(tensor)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _build_loss(config: dict) -> nn.Module:
+    loss = MODELS.build(config)
+    if getattr(loss, 'use_sigmoid', False):
+        raise ValueError(
+            f'{type(loss).__name__} must see the probabilities of the Dirichlet: '
+            f'set use_sigmoid=False.'
+        )
+    return loss
