@@ -1,0 +1,15 @@
+from .list_dataset import ListDataset
+from .masks import LoadMask
+from .sampler import TwoSourceSampler, shared_batch_sampler
+from .semi_dataset import SemiDataset
+from .views import StrongView, WeakView
+
+__all__ = [
+    'ListDataset',
+    'LoadMask',
+    'SemiDataset',
+    'StrongView',
+    'TwoSourceSampler',
+    'WeakView',
+    'shared_batch_sampler',
+]

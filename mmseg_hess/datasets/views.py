@@ -1,0 +1,110 @@
+"""Weak and strong augmentation, and CutMix boxes."""
+
+import math
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmseg.registry import TRANSFORMS
+from PIL import Image, ImageFilter
+from torchvision.transforms import ColorJitter
+
+from .masks import IGNORE_INDEX
+
+
+@TRANSFORMS.register_module()
+class WeakView(BaseTransform):
+    """Rescales by the image's own size, pads right and bottom, crops, and flips.
+
+    MMSeg's ``RandomResize`` scales a fixed size instead, and moves masks by up to half a pixel.
+
+    Args:
+        crop_size: The side of the result, or its (height, width).
+        scale_range: The factor is uniform in this range.
+        flip_prob: Of a horizontal flip.
+    """
+
+    def __init__(
+        self,
+        crop_size: int | tuple[int, int],
+        scale_range: tuple[float, float] = (0.5, 2.0),
+        flip_prob: float = 0.5,
+    ) -> None:
+        self.crop_size = (crop_size, crop_size) if isinstance(crop_size, int) else tuple(crop_size)
+        self.scale_range = scale_range
+        self.flip_prob = flip_prob
+
+    def transform(self, results: dict) -> dict:
+        source = np.array(results['img'].shape[:2])
+        scaled = np.maximum(np.rint(source * np.random.uniform(*self.scale_range)), 1).astype(int)
+        start = np.random.randint(np.maximum(scaled - self.crop_size, 0) + 1)
+        kept = np.minimum(scaled, self.crop_size)
+        # Only the part that the crop keeps is resampled.
+        top, left = start * source / scaled
+        bottom, right = np.minimum((start + kept) * source / scaled, source)
+        flip = np.random.rand() < self.flip_prob
+
+        def view(array: np.ndarray, resample: Image.Resampling, fill: int) -> np.ndarray:
+            part = Image.fromarray(array).resize(
+                (int(kept[1]), int(kept[0])), resample, box=(left, top, right, bottom)
+            )
+            canvas = np.full(self.crop_size + array.shape[2:], fill, array.dtype)
+            canvas[: kept[0], : kept[1]] = np.asarray(part)
+            return cv2.flip(canvas, 1) if flip else canvas
+
+        results['img'] = view(results['img'], Image.Resampling.BILINEAR, 0)
+        for key in results.get('seg_fields', ()):
+            results[key] = view(results[key], Image.Resampling.NEAREST, IGNORE_INDEX)
+        results['img_shape'] = self.crop_size
+        return results
+
+
+@TRANSFORMS.register_module()
+class StrongView(BaseTransform):
+    """Colour jitter, greyscale and blur of a BGR image. No pixel moves.
+
+    Args:
+        jitter: The ranges of brightness, contrast, saturation and hue, as in torchvision.
+    """
+
+    def __init__(
+        self,
+        jitter: tuple[float, float, float, float] = (0.5, 0.5, 0.5, 0.25),
+        jitter_prob: float = 0.8,
+        grey_prob: float = 0.2,
+        blur_prob: float = 0.5,
+        blur_sigma: tuple[float, float] = (0.1, 2.0),
+    ) -> None:
+        self.jitter = ColorJitter(*jitter)
+        self.jitter_prob = jitter_prob
+        self.grey_prob = grey_prob
+        self.blur_prob = blur_prob
+        self.blur_sigma = blur_sigma
+
+    def transform(self, results: dict) -> dict:
+        image = Image.fromarray(cv2.cvtColor(results['img'], cv2.COLOR_BGR2RGB))
+        if np.random.rand() < self.jitter_prob:
+            image = self.jitter(image)
+        if np.random.rand() < self.grey_prob:
+            image = image.convert('L').convert('RGB')
+        if np.random.rand() < self.blur_prob:
+            image = image.filter(ImageFilter.GaussianBlur(np.random.uniform(*self.blur_sigma)))
+        results['img'] = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
+        return results
+
+
+def cutmix_box(height: int, width: int, prob: float) -> tuple[int, int, int, int]:
+    """(top, left, bottom, right) of 2 to 40 % of the crop with chance ``prob``, else empty."""
+    if np.random.rand() >= prob:
+        return 0, 0, 0, 0
+    area = np.random.uniform(0.02, 0.4)
+    # Drawing again until the box fits favours the squarer ones, as in the recipe.
+    while True:
+        aspect = np.random.uniform(0.3, 1 / 0.3)
+        rows, columns = (
+            int(height * math.sqrt(area * aspect)),
+            int(width * math.sqrt(area / aspect)),
+        )
+        top, left = np.random.randint(height), np.random.randint(width)
+        if top + rows <= height and left + columns <= width:
+            return top, left, top + rows, left + columns
