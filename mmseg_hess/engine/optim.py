@@ -1,0 +1,41 @@
+"""Parameter groups, and mixed precision on the CPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
+from mmseg.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
+from torch import nn
+
+
+@OPTIM_WRAPPER_CONSTRUCTORS.register_module()
+class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
+    """MMEngine's ``paramwise_cfg``, with one group for each setting instead of each tensor.
+
+    Frozen modules, such as the teacher, are passed over without a warning for every tensor.
+    """
+
+    def add_params(
+        self, params: list[dict], module: nn.Module, prefix: str = '', **kwargs: Any
+    ) -> None:
+        if any(parameter.requires_grad for parameter in module.parameters()):
+            super().add_params(params, module, prefix, **kwargs)
+        if prefix:
+            return
+        groups: dict[str, dict] = {}
+        for group in params:
+            tensors = group.pop('params')
+            groups.setdefault(repr(group), group | dict(params=[]))['params'] += tensors
+        params[:] = groups.values()
+
+
+@OPTIM_WRAPPERS.register_module()
+class CPUAmpOptimWrapper(OptimWrapper):
+    """bfloat16 autocast, which needs no loss scale. ``AmpOptimWrapper`` refuses the CPU."""
+
+    @contextmanager
+    def optim_context(self, model: nn.Module) -> Iterator[None]:
+        with super().optim_context(model), torch.autocast('cpu', torch.bfloat16):
+            yield

@@ -1,0 +1,3 @@
+from .iou import ExactIoUMetric
+
+__all__ = ['ExactIoUMetric']

@@ -1,0 +1,9 @@
+#!/usr/bin/env python
+"""The same as `mmseg-hess train`."""
+
+import sys
+
+from mmseg_hess.cli import main
+
+if __name__ == '__main__':
+    main(['train', *sys.argv[1:]])
