@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.hooks import LoggerHook
 from mmengine.runner import IterBasedTrainLoop, Runner
 from mmseg.registry import LOOPS
 
@@ -44,6 +45,9 @@ class RecipeTrainLoop(IterBasedTrainLoop):
         sampler = self.dataloader.batch_sampler.sampler
         if isinstance(sampler, TwoSourceSampler):
             sampler.seed = self.runner.seed  # resuming may have restored another one
+        for hook in self.runner.hooks:
+            if isinstance(hook, LoggerHook):  # a short trial would otherwise show no loss at all
+                hook.interval = min(hook.interval, self.max_iters)
         return super().run()
 
     def run_iter(self, data_batch: Any) -> None:

@@ -1,6 +1,7 @@
 """MMEngine's runner, able to distribute on the CPU and strict about weights."""
 
 from typing import Any
+from uuid import uuid4
 
 import torch
 from mmengine.device import get_device
@@ -32,6 +33,12 @@ class HessRunner(Runner):
         if self.launcher == 'pytorch' and get_device() == 'cpu' and not is_distributed():
             torch.distributed.init_process_group('gloo')
         super().setup_env(env_cfg)
+
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        # Visualisers are global by name: a process's second run would write to the first's folder.
+        if isinstance(visualizer, dict):
+            visualizer = dict(visualizer, name=uuid4().hex)
+        return super().build_visualizer(visualizer)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         backbone = getattr(model, 'backbone', None)

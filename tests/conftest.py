@@ -1,0 +1,18 @@
+import pytest
+import torch
+from mmengine.registry import init_default_scope
+
+from mmseg_hess.apis.scenes import write_scenes
+
+
+@pytest.fixture(autouse=True)
+def _same_start():
+    init_default_scope('mmseg')
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope='session')
+def scenes(tmp_path_factory):
+    root = tmp_path_factory.mktemp('scenes')
+    write_scenes(root, dict(labeled=5, unlabeled=11, val=4), size=48)
+    return root

@@ -1,0 +1,68 @@
+import re
+
+import pytest
+import torch
+from helpers import run_tool, scene_config
+from torch.testing import assert_close
+
+PROBE = """
+import torch
+from mmengine.dist import get_rank
+from mmengine.hooks import Hook
+from mmseg.registry import HOOKS, MODELS
+
+@MODELS.register_module()
+class RankZeroFilter(torch.nn.Module):
+    def forward(self, output):
+        return torch.full_like(output[:, 0], get_rank() == 0, dtype=torch.bool)
+
+@HOOKS.register_module()
+class SaveRankHook(Hook):
+    def before_train(self, runner):
+        self.start = runner.model.module.backbone.conv1.weight.detach().clone()
+
+    def after_train(self, runner):
+        state = dict(
+            start=self.start,
+            weights={name: p.detach() for name, p in runner.model.module.named_parameters()},
+            accepted=runner.message_hub.get_scalar('train/accepted').data[0].tolist(),
+        )
+        torch.save(state, f'{runner.work_dir}/rank_{get_rank()}.pt')
+"""
+
+
+def score(output):
+    return re.findall(r'mIoU: ([\d.]+)', output)[-1]
+
+
+@pytest.mark.parametrize(
+    'recipe',
+    [
+        {},
+        {
+            'model.ema_decay': None,
+            'model.feature_perturbation': 'dropout',
+            'train_dataloader.dataset.partner_crop': True,
+        },
+    ],
+    ids=['v2', 'v1'],
+)
+def test_two_ranks_end_equal_when_one_accepts_nothing(scenes, tmp_path, monkeypatch, recipe):
+    (tmp_path / 'probe.py').write_text(PROBE)
+    monkeypatch.setenv('PYTHONPATH', str(tmp_path))
+    overrides = {
+        'model.pseudo_filter.type': 'RankZeroFilter',
+        'custom_hooks': [dict(type='SaveRankHook')],
+        'custom_imports.imports': ['mmseg_hess', 'probe'],
+    }
+    config = tmp_path / 'my config.py'
+    scene_config(scenes, tmp_path, 12, overrides | recipe).dump(config)
+    trained = run_tool('tools/dist_train.sh', config, 2)
+
+    first, second = (torch.load(tmp_path / f'rank_{rank}.pt') for rank in (0, 1))
+    assert (set(first['accepted']), set(second['accepted'])) == ({1}, {0})
+    assert not torch.equal(first['start'], first['weights']['backbone.conv1.weight'])
+    assert_close(first['weights'], second['weights'], rtol=0, atol=0)
+
+    tested = run_tool('tools/dist_test.sh', config, tmp_path / 'iter_12.pth', 2)
+    assert score(tested) == score(trained)

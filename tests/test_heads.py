@@ -1,0 +1,112 @@
+import pytest
+import torch
+from helpers import HEAD, samples_of
+from mmseg.registry import MODELS
+from torch.testing import assert_close
+
+from mmseg_hess.functional import probabilities, resize
+from mmseg_hess.models import EvidentialDecodeHead, HyperEvidenceProjector
+
+WIDTHS = [8, 16, 24, 32]
+LEVELS = dict(in_channels=WIDTHS, in_index=[0, 1, 2, 3])
+STOCK_HEADS = {
+    'FCNHead': dict(in_channels=32),
+    'PSPHead': dict(in_channels=32),
+    'ASPPHead': dict(in_channels=32),
+    'DepthwiseSeparableASPPHead': dict(in_channels=32, c1_in_channels=8, c1_channels=4),
+    'UPerHead': LEVELS,
+    'SegformerHead': LEVELS,
+    'DPTHead': dict(
+        in_channels=[8] * 4,
+        in_index=[0, 1, 2, 3],
+        input_transform='multiple_select',
+        embed_dims=8,
+        post_process_channels=[4, 4, 8, 8],
+    ),
+}
+
+
+def features_for(name):
+    if name == 'DPTHead':
+        return [[torch.randn(2, 8, 4, 4), torch.randn(2, 8)] for _ in range(4)]
+    return [torch.randn(2, width, 32 >> level, 32 >> level) for level, width in enumerate(WIDTHS)]
+
+
+@pytest.mark.parametrize('evidence', ['HyperEvidenceProjector', 'ExclusiveEvidence'])
+@pytest.mark.parametrize('name', STOCK_HEADS)
+def test_stock_heads_give_evidence_and_learn(name, evidence):
+    inner = dict(type=name, channels=16, num_classes=3, norm_cfg=dict(type='BN'))
+    head = EvidentialDecodeHead(inner | STOCK_HEADS[name], dict(type=evidence))
+    start = head.evidence.conv.weight.clone()
+    head.init_weights()
+    assert torch.equal(head.evidence.conv.weight, start)
+
+    features = features_for(name)
+    samples = samples_of((torch.arange(45) // 15).expand(2, 37, 45))
+    optimizer = torch.optim.Adam(head.parameters(), 0.01)
+    losses = []
+    for _ in range(15):
+        optimizer.zero_grad()
+        losses.append(head.loss(features, samples)['loss_dirichlet'])
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < 0.7 * losses[0]
+    assert all(parameter.grad is not None for parameter in head.parameters())
+
+    output = head.predict(features, [dict(img_shape=(37, 45))])
+    assert output.shape == (2, 3, 37, 45)
+    assert output.min() >= 0
+
+
+@pytest.mark.parametrize(
+    ('change', 'message'),
+    [
+        (dict(type='DAHead', pam_channels=4), 'cannot use DAHead'),
+        (dict(type='PIDHead'), 'cannot use PIDHead'),
+        (dict(loss_decode=dict(type='DiceLoss')), 'loss_decode of the wrapped head'),
+        (dict(sampler=dict(type='OHEMPixelSampler')), 'sampler of the wrapped head'),
+        (dict(num_classes=2, out_channels=1), 'out_channels=1'),
+        (dict(chanels=4), 'chanels'),
+    ],
+)
+def test_unsuitable_heads_are_refused(change, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        EvidentialDecodeHead(HEAD | change)
+
+
+def test_an_added_dice_loss_sees_probabilities():
+    dice = dict(type='DiceLoss', use_sigmoid=False)
+    head = EvidentialDecodeHead(HEAD, loss_decode=[dict(type='DirichletCELoss'), dice])
+    evidence, target = 9 * torch.rand(2, 3, 4, 4), torch.randint(3, (2, 8, 8))
+    losses = head.loss_by_feat(evidence, samples_of(target))
+    on_probabilities = MODELS.build(dice | dict(activate=False))
+    expected = on_probabilities(probabilities(resize(evidence, (8, 8), False)), target)
+    assert losses.keys() == {'loss_dirichlet', 'loss_dice'}
+    assert_close(losses['loss_dice'], expected)
+    with pytest.raises(ValueError, match='use_sigmoid=False'):
+        EvidentialDecodeHead(HEAD, loss_decode=dict(type='DiceLoss'))
+
+
+def test_a_softmax_checkpoint_becomes_log_evidence():
+    plain, wrapped = MODELS.build(HEAD), EvidentialDecodeHead(HEAD)
+    report = wrapped.load_state_dict(plain.state_dict(), strict=False)
+    assert (report.missing_keys, report.unexpected_keys) == (['evidence.subset_weight'], [])
+    features = [torch.randn(2, 16, 5, 5)]
+    assert_close(wrapped(features), plain(features).exp())
+
+
+def test_evidence_is_fp32_under_autocast():
+    head = EvidentialDecodeHead(HEAD)
+    head.evidence.conv.bias.data.fill_(10)
+    with torch.autocast('cpu', torch.float16):
+        evidence = head([torch.randn(2, 16, 5, 5)])
+    assert evidence.dtype == torch.float32
+    assert 65504 < evidence.min() < evidence.max() < float('inf')
+
+
+@pytest.mark.parametrize(('anchored', 'size'), [(True, 2), (False, 3)])
+def test_subsets_start_exclusive_and_anchors_stay_so(anchored, size):
+    layer = HyperEvidenceProjector(4, 3, width=6, anchored=anchored)
+    assert torch.equal(layer.shares(), torch.eye(3).repeat(2, 1))
+    layer.subset_weight.data.fill_(1)
+    assert layer.mean_subset_size() == size

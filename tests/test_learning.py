@@ -1,0 +1,64 @@
+"""What default settings achieve in whole, small trainings."""
+
+import pytest
+import torch
+from helpers import samples_of, scene_config
+from mmseg.registry import MODELS
+
+from mmseg_hess.apis import train
+from mmseg_hess.apis.scenes import write_scenes
+
+OPTIMIZERS = dict(
+    sgd=lambda parameters: torch.optim.SGD(parameters, 0.05, momentum=0.9, weight_decay=1e-4),
+    adamw=lambda parameters: torch.optim.AdamW(parameters, 0.003),
+)
+
+
+def recalls_on_a_long_tail(optimizer, evidence, steps=600):
+    """Twelve classes, from half of the pixels down to one in 600, each a noisy point."""
+    frequency, centres = 0.59 ** torch.arange(12.0), torch.randn(12, 16)
+
+    def draw(labels):
+        return [(centres[labels] + 0.5 * torch.randn(*labels.shape, 16)).permute(0, 3, 1, 2)]
+
+    inner = dict(type='FCNHead', in_channels=16, channels=32, num_classes=12, kernel_size=1)
+    inner |= dict(num_convs=1, concat_input=False, norm_cfg=dict(type='BN'))
+    head = MODELS.build(dict(type='EvidentialDecodeHead', head=inner, evidence=evidence))
+    head.init_weights()
+    optimizer = OPTIMIZERS[optimizer](head.parameters())
+    for _ in range(steps):
+        labels = torch.multinomial(frequency, 1024, replacement=True).view(4, 16, 16)
+        optimizer.zero_grad()
+        head.loss(draw(labels), samples_of(labels))['loss_dirichlet'].backward()
+        optimizer.step()
+    labels = torch.arange(12).view(12, 1, 1).expand(12, 16, 16)
+    return (head.eval()(draw(labels)).argmax(1) == labels).float().mean((1, 2))
+
+
+@pytest.mark.parametrize('evidence', ['HyperEvidenceProjector', 'ExclusiveEvidence'])
+@pytest.mark.parametrize('optimizer', OPTIMIZERS)
+def test_no_class_of_a_long_tail_is_lost(optimizer, evidence):
+    assert recalls_on_a_long_tail(optimizer, dict(type=evidence)).min() > 0.5
+
+
+def test_the_long_tail_is_hard_enough_to_lose_a_class():
+    assert recalls_on_a_long_tail('sgd', dict(activation='relu')).min() < 0.1
+
+
+def test_filter_opens_as_the_model_learns_and_prefers_right_pixels(tmp_path):
+    write_scenes(tmp_path, dict(labeled=6, unlabeled=40, val=10))
+    crop = {'train_dataloader.dataset.pipeline.2.crop_size': 64}
+    runner = train(scene_config(tmp_path, tmp_path / 'run', steps=200, overrides=crop))
+    accepted = runner.message_hub.get_scalar('train/accepted').data[0]
+    assert accepted[:5].max() < 0.01
+    assert accepted[-20:].mean() > 0.6
+
+    right, passed = [], []
+    with torch.no_grad():
+        for batch in runner.val_dataloader:
+            (result,) = runner.model.val_step(batch)
+            right.append(result.pred_sem_seg.data == result.gt_sem_seg.data)
+            passed.append(runner.model.pseudo_filter(result.seg_logits.data[None]))
+    right, passed = torch.cat(right).float(), torch.cat(passed)
+    assert right[passed].mean() > 0.97
+    assert right[passed].mean() > right[~passed].mean() + 0.1

@@ -1,0 +1,141 @@
+"""Training, resuming and testing through the runner."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import scene_config
+from mmseg.apis import inference_model, init_model
+from PIL import Image
+from torch.testing import assert_close
+
+from mmseg_hess.apis import evaluate, train
+from mmseg_hess.cli import main
+from mmseg_hess.evaluation import ExactIoUMetric
+
+CHECKPOINTS = {
+    'default_hooks.checkpoint.interval': 3,
+    'default_hooks.checkpoint.save_best': 'mIoU',
+    'model.pseudo_filter': dict(max_uncertainty=1, min_probability=0),
+}
+
+
+@pytest.fixture(scope='module')
+def finished(scenes, tmp_path_factory):
+    """A config, its run of six steps, and the last checkpoint."""
+    work_dir = tmp_path_factory.mktemp('run')
+    cfg = scene_config(scenes, work_dir, steps=6, overrides=CHECKPOINTS)
+    return cfg, train(cfg), work_dir / 'iter_6.pth'
+
+
+def weights(path):
+    return torch.load(path, weights_only=True)['state_dict']
+
+
+def test_logs_have_the_statistics_and_the_time_remaining(finished):
+    (log,) = finished[2].parent.glob('*/*.log')
+    line = next(line for line in log.read_text().splitlines() if 'Iter(train)' in line)
+    for name in ('eta', 'loss_dirichlet', 'loss_strong', 'accepted', 'uncertainty', 'subset_size'):
+        assert f'{name}: ' in line
+
+
+def test_a_checkpoint_scores_what_training_logged(finished, tmp_path):
+    cfg, runner, checkpoint = finished
+    metrics = evaluate(cfg, checkpoint, out=tmp_path / 'masks', show_dir=tmp_path / 'shown')
+    assert metrics['mIoU'] == pytest.approx(runner.message_hub.get_scalar('val/mIoU').current())
+    assert Image.open(tmp_path / 'masks/val_3.png').size == (48, 48)
+    assert len(list((tmp_path / 'shown').rglob('*.png'))) == 4
+
+
+def test_best_and_last_checkpoints_load_without_pickle(finished):
+    (best,) = finished[2].parent.glob('best_*.pth')
+    assert_close(weights(best), weights(finished[2]))
+
+
+@pytest.mark.parametrize('workers', [0, 1])
+def test_a_resumed_run_ends_with_the_same_weights(finished, tmp_path, workers):
+    cfg, _, checkpoint = finished
+    options = {
+        'load_from': str(checkpoint.with_name('iter_3.pth')),
+        'train_dataloader.num_workers': workers,
+    }
+    train(cfg, work_dir=tmp_path, resume=True, cfg_options=options)
+    assert_close(weights(tmp_path / 'iter_6.pth'), weights(checkpoint), rtol=0, atol=0)
+
+
+def test_a_new_run_leaves_an_old_one_alone(finished):
+    with pytest.raises(FileExistsError, match='--resume'):
+        train(finished[0])
+
+
+@pytest.mark.parametrize('accumulated', [1, 2])
+def test_teacher_averages_once_for_each_optimiser_step(scenes, tmp_path, accumulated):
+    overrides = {
+        'optim_wrapper.accumulative_counts': accumulated,
+        'default_hooks.checkpoint.interval': accumulated,
+    }
+    train(scene_config(scenes, tmp_path, 2 * accumulated, overrides))
+    first, second = (weights(tmp_path / f'iter_{step * accumulated}.pth') for step in (1, 2))
+    key = 'backbone.bn1.running_mean'
+    assert not torch.equal(first[key], second[key])
+    assert_close(second[f'teacher.{key}'], (first[key] + second[key]) / 2)
+
+
+def test_mixed_precision_runs_the_convolutions_in_half(scenes, tmp_path):
+    seen = set()
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda module, _, output: seen.add(getattr(output, 'dtype', None))
+    ):
+        train(scene_config(scenes, tmp_path, 2), amp=True)
+    assert seen & {torch.bfloat16, torch.float16}
+
+
+def test_a_diverged_run_stops_without_a_checkpoint(scenes, tmp_path):
+    with pytest.raises(FloatingPointError, match='at step'):
+        train(scene_config(scenes, tmp_path, 9, {'optim_wrapper.optimizer.lr': 1e30}))
+    assert not list(tmp_path.glob('*.pth'))
+
+
+def test_weights_that_do_not_match_are_an_error(finished, tmp_path):
+    cfg, _, checkpoint = finished
+    stored = weights(checkpoint)
+    torch.save({f'net.{key}': value for key, value in stored.items()}, tmp_path / 'other.pth')
+    stock = dict(type='Pretrained', checkpoint=str(tmp_path / 'other.pth'))
+    for options in ({'load_from': stock['checkpoint']}, {'model.backbone.init_cfg': stock}):
+        with pytest.raises(ValueError, match='do not fit ResNet'):
+            train(cfg, work_dir=tmp_path, cfg_options=options)
+    del stored['teacher.decode_head.evidence.conv.weight']
+    torch.save(stored, tmp_path / 'partial.pth')
+    with pytest.raises(RuntimeError, match=r'evidence\.conv\.weight'):
+        evaluate(cfg, tmp_path / 'partial.pth')
+
+
+def test_tta_averages_evidence(finished, scenes, tmp_path):
+    cfg, _, checkpoint = finished
+    flips_only = cfg.copy()
+    flips_only.tta_pipeline = [cfg.tta_pipeline[0], dict(cfg.tta_pipeline[1])]
+    flips_only.tta_pipeline[1]['transforms'] = cfg.tta_pipeline[1].transforms[1:]
+    evaluate(flips_only, checkpoint, tta=True, out=tmp_path)
+
+    model = init_model(cfg.copy(), str(checkpoint), 'cpu')
+    image = np.asarray(Image.open(scenes / 'images/val_0.png'))[..., ::-1]
+    plain, flipped = (
+        inference_model(model, view.copy()).seg_logits.data for view in (image, image[:, ::-1])
+    )
+    assert np.array_equal(Image.open(tmp_path / 'val_0.png'), (plain + flipped.flip(-1)).argmax(0))
+
+
+def test_iou_counts_past_the_limit_of_fp32_and_refuses_unknown_labels():
+    label = torch.zeros(2**24 + 3, dtype=torch.uint8)
+    predicted = label.clone()
+    predicted[0] = label[1] = 1
+    label[2] = 255
+    areas = ExactIoUMetric.intersect_and_union(predicted, label, 2, 255)
+    assert torch.stack(areas).T.tolist() == [[2**24, 2**24 + 2, 2**24 + 1, 2**24 + 1], [0, 2, 1, 1]]
+    with pytest.raises(ValueError, match='label 7'):
+        ExactIoUMetric.intersect_and_union(torch.tensor([0]), torch.tensor([7]), 2, 255)
+
+
+def test_demo_prints_its_score_and_draws(tmp_path, capsys):
+    main(['demo', '--work-dir', str(tmp_path), '--steps', '3'])
+    assert 'mIoU on 40 new scenes: ' in capsys.readouterr().out
+    assert len(Image.open(tmp_path / 'demo.png').getcolors(10**6)) > 1000
