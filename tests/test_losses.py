@@ -3,7 +3,13 @@ import torch
 from helpers import HEAD, samples_of
 from mmseg.registry import MODELS
 
-from mmseg_hess.models import DirichletCELoss, SoftmaxFilter, UncertaintyFilter
+from mmseg_hess.models import (
+    DirichletCELoss,
+    OHEMCELoss,
+    OHEMDirichletLoss,
+    SoftmaxFilter,
+    UncertaintyFilter,
+)
 
 # Three pixels of evidence (9, 0, 0): of class 0, of class 1, and ignored.
 EVIDENCE = torch.tensor([9.0, 0, 0]).view(1, 3, 1, 1).expand(1, 3, 1, 3)
@@ -86,3 +92,23 @@ def test_softmax_filter():
     assert SoftmaxFilter()(logits).flatten().tolist() == [True, False]
     with pytest.raises(ValueError, match='between 0 and 1, got 95'):
         SoftmaxFilter(threshold=95)
+
+
+@pytest.mark.parametrize(
+    ('min_kept', 'kept'), [(1, [0.2, 0.6]), (3, [0.2, 0.6, 0.8]), (99, [0.2, 0.6, 0.8, 0.9])]
+)
+def test_ohem_averages_over_the_hard_pixels_and_at_least_min_kept(min_kept, kept):
+    true = torch.tensor([0.9, 0.2, 0.01, 0.8, 0.6])
+    probabilities = torch.stack([true, 1 - true]).view(1, 2, 1, 5)
+    target, kept = torch.tensor([[[0, 0, 255, 0, 0]]]), torch.tensor(kept)
+
+    softmax = OHEMCELoss(min_kept=min_kept)(probabilities.log(), target)
+    evidential = OHEMDirichletLoss(min_kept=min_kept)(100 * probabilities - 1 + 1e-6, target)
+    assert softmax.item() == pytest.approx(-kept.log().mean().item())
+    expected = torch.tensor(100.0).digamma() - (100 * kept).digamma()
+    assert evidential.item() == pytest.approx(expected.mean().item(), rel=1e-5)
+
+
+@pytest.mark.parametrize('kind', [OHEMCELoss, OHEMDirichletLoss])
+def test_ohem_with_every_pixel_ignored_is_zero(kind):
+    assert kind()(EVIDENCE, torch.full_like(TARGET, 255)) == 0

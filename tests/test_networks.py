@@ -8,7 +8,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from mmseg_hess.apis import load_config
-from mmseg_hess.models import DINOv2, PretrainedResNet
+from mmseg_hess.models import DINOv2, PretrainedResNet, Xception65
 from mmseg_hess.models.backbones import weights
 
 TINY_VIT = dict(embed_dims=8, num_layers=2, num_heads=2, feedforward_channels=16)
@@ -114,3 +114,39 @@ def test_dinov2_computes_what_its_released_keys_describe(tmp_path):
         hidden = F.gelu(F.linear(norm(x, f'{block}.norm2'), *pair(f'{block}.mlp.fc1')))
         x = x + stored[f'{block}.ls2.gamma'] * F.linear(hidden, *pair(f'{block}.mlp.fc2'))
         assert_close(output, norm(x, 'norm')[:, 1:].mT.reshape(1, 8, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ('variant', 'names'),
+    [
+        (
+            'timm',
+            {
+                'stem.1.bn.bias': 'stem.4.bias',
+                'blocks.19.shortcut.conv.weight': 'blocks.19.shortcut.0.weight',
+                'blocks.2.stack.conv3.bn_dw.bias': 'blocks.2.convs.2.bn1.bias',
+                'blocks.20.stack.conv1.conv_pw.weight': 'exit.0.pointwise.weight',
+            },
+        ),
+        (
+            'unimatch',
+            {
+                'bn2.bias': 'stem.4.bias',
+                'block20.skip.weight': 'blocks.19.shortcut.0.weight',
+                'block3.sepconv3.bn1.bias': 'blocks.2.convs.2.bn1.bias',
+                'conv3.pointwise.weight': 'exit.0.pointwise.weight',
+            },
+        ),
+    ],
+)
+def test_xception_takes_the_keys_of_its_variant(monkeypatch, variant, names):
+    encoder = Xception65('owner/net', variant).eval()
+    stored = {key: value.clone() for key, value in encoder.state_dict().items()}
+    for theirs, ours in names.items():
+        stored[theirs] = torch.rand_like(stored.pop(ours))
+    monkeypatch.setattr(weights, '_read', lambda source: stored)
+    encoder.init_weights()
+    for theirs, ours in names.items():
+        assert torch.equal(encoder.state_dict()[ours], stored[theirs])
+    shapes = [maps.shape[1:] for maps in encoder(torch.randn(1, 3, 65, 65))]
+    assert shapes == [(256, 17, 17), (2048, 5, 5)]

@@ -3,22 +3,30 @@
 from .dirichlet import (
     at_least_fp32,
     confidence,
+    dirichlet_at_label,
     dirichlet_cross_entropy,
+    expected_cross_entropy,
     probabilities,
     strength,
     uncertainty,
 )
 from .evidence import exp_evidence, project, relu_evidence, subset_shares
+from .mining import hard_pixels
 from .perturbation import box_masks, complementary_masks
 from .resample import resize, resize_at_label
+from .windows import nearest_multiple, window_starts
 
 __all__ = [
     'at_least_fp32',
     'box_masks',
     'complementary_masks',
     'confidence',
+    'dirichlet_at_label',
     'dirichlet_cross_entropy',
     'exp_evidence',
+    'expected_cross_entropy',
+    'hard_pixels',
+    'nearest_multiple',
     'probabilities',
     'project',
     'relu_evidence',
@@ -27,4 +35,5 @@ __all__ = [
     'strength',
     'subset_shares',
     'uncertainty',
+    'window_starts',
 ]

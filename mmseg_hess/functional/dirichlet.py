@@ -35,23 +35,32 @@ def confidence(evidence: Tensor) -> Tensor:
     return (at_least_fp32(evidence.amax(-3)) + 1) / strength(evidence)
 
 
-def dirichlet_cross_entropy(
-    evidence: Tensor, target: Tensor, ignore_index: int = 255, align_corners: bool = False
-) -> Tensor:
-    """The expected cross-entropy ``ψ(S) − ψ(α_y)`` of bilinearly resized evidence.
+def dirichlet_at_label(
+    evidence: Tensor, label: Tensor, align_corners: bool
+) -> tuple[Tensor, Tensor]:
+    """``α_y`` and ``S`` of bilinearly resized evidence, each ``(B, H, W)``.
 
-    ``S`` and ``α_y`` are linear in the evidence, so only those two maps are resized.
+    Both are linear in the evidence, so only these two maps are resized.
 
     Args:
         evidence: ``(B, K, h, w)``.
-        target: ``(B, H, W)`` class indices.
-
-    Returns:
-        ``(B, H, W)``, zero at ignored pixels.
+        label: ``(B, H, W)`` class indices, none of them ignored.
     """
-    counted = target != ignore_index
     with torch.autocast(evidence.device.type, enabled=False):
         evidence = at_least_fp32(evidence)
-        total = resize(strength(evidence)[:, None], target.shape[-2:], align_corners)[:, 0]
-        alpha = 1 + resize_at_label(evidence, target.long() * counted, align_corners)
-        return (torch.digamma(total) - torch.digamma(alpha)) * counted
+        total = resize(strength(evidence)[:, None], label.shape[-2:], align_corners)[:, 0]
+        return 1 + resize_at_label(evidence, label.long(), align_corners), total
+
+
+def expected_cross_entropy(alpha: Tensor, total: Tensor) -> Tensor:
+    """``ψ(S) − ψ(α_y)``."""
+    return torch.digamma(total) - torch.digamma(alpha)
+
+
+def dirichlet_cross_entropy(
+    evidence: Tensor, target: Tensor, ignore_index: int = 255, align_corners: bool = False
+) -> Tensor:
+    """Evidence ``(B, K, h, w)`` and classes ``(B, H, W)`` to each pixel's loss, 0 if ignored."""
+    counted = target != ignore_index
+    alpha, total = dirichlet_at_label(evidence, target * counted, align_corners)
+    return expected_cross_entropy(alpha, total) * counted

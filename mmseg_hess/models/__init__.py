@@ -1,9 +1,10 @@
-from .backbones import DINOv2, PretrainedResNet
+from .backbones import DINOv2, PretrainedResNet, Xception65
 from .evidence import ExclusiveEvidence, HyperEvidenceProjector
 from .filters import SoftmaxFilter, UncertaintyFilter
 from .heads import EvidentialDecodeHead, UniMatchDeepLabHead, UniMatchDPTHead
 from .losses import DirichletCELoss
-from .segmentors import EvidentialTTAModel, EvidentialUniMatch, UniMatch
+from .ohem import OHEMCELoss, OHEMDirichletLoss
+from .segmentors import EvidentialTTAModel, EvidentialUniMatch, RecipeEncoderDecoder, UniMatch
 
 __all__ = [
     'DINOv2',
@@ -13,10 +14,14 @@ __all__ = [
     'EvidentialUniMatch',
     'ExclusiveEvidence',
     'HyperEvidenceProjector',
+    'OHEMCELoss',
+    'OHEMDirichletLoss',
     'PretrainedResNet',
+    'RecipeEncoderDecoder',
     'SoftmaxFilter',
     'UncertaintyFilter',
     'UniMatch',
     'UniMatchDPTHead',
     'UniMatchDeepLabHead',
+    'Xception65',
 ]

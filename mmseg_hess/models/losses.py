@@ -6,7 +6,7 @@ import torch
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from ..functional import dirichlet_cross_entropy
+from ..functional import dirichlet_at_label, expected_cross_entropy
 
 
 @MODELS.register_module()
@@ -77,15 +77,21 @@ class DirichletCELoss(nn.Module):
                 f'No class has the label {target[unknown][0]}: there are {num_classes} classes, '
                 f'and {ignore_index} is ignored.'
             )
-        loss = dirichlet_cross_entropy(evidence, target, ignore_index, align_corners)
-        share = counted.to(loss.dtype)
+        label = target.long() * counted
+        alpha, total = dirichlet_at_label(evidence, label, align_corners)
+        loss = expected_cross_entropy(alpha, total)
+        share = self._averaged(alpha, total, counted).to(loss.dtype)
         if self.class_weight is not None:
             if len(self.class_weight) != num_classes:
                 raise ValueError(
                     f'class_weight has {len(self.class_weight)} values for {num_classes} classes'
                 )
-            share = share * self.class_weight[target.long() * counted]
+            share = share * self.class_weight[label]
         if weight is not None:
             loss = loss * weight
-        total = share.sum()
-        return self.loss_weight * (loss * share).sum() / total.masked_fill(total == 0, 1)
+        divisor = share.sum()
+        return self.loss_weight * (loss * share).sum() / divisor.masked_fill(divisor == 0, 1)
+
+    def _averaged(self, alpha: Tensor, total: Tensor, counted: Tensor) -> Tensor:
+        """Which pixels enter the mean, ``(B, H, W)``."""
+        return counted

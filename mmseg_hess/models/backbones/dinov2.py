@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmengine.model import BaseModule
 from mmseg.registry import MODELS
 from torch import Tensor
 
-from ...functional import resize
-from .weights import load_pretrained
+from ...functional import nearest_multiple, resize
+from .weights import PretrainedEncoder, load_pretrained
 
 PATCH_SIZE = 14
 _PRETRAINED_GRID = 37
@@ -27,7 +26,7 @@ _RENAMES = (
 
 
 @MODELS.register_module()
-class DINOv2(BaseModule):
+class DINOv2(PretrainedEncoder):
     """A DINOv2 encoder whose every output goes through the final LayerNorm.
 
     Args:
@@ -63,20 +62,16 @@ class DINOv2(BaseModule):
         self.out_indices = out_indices
         self.pretrained = pretrained
 
-    def init_weights(self) -> None:
-        if self.is_init:
-            return
-        super().init_weights()
-        if self.pretrained is not None:
-            load_pretrained(self.vit, self.pretrained, _RENAMES)
+    def load_encoder(self, source: str) -> None:
+        load_pretrained(self.vit, source, _RENAMES)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """``(B, 3, H, W)`` to one ``(B, C, H / 14, W / 14)`` for each of ``out_indices``.
 
         Other sizes are first resized to the nearest multiple of 14.
         """
-        rows, columns = (max(int(side / PATCH_SIZE + 0.5), 1) for side in images.shape[-2:])
-        size = (rows * PATCH_SIZE, columns * PATCH_SIZE)
+        size = nearest_multiple(images.shape[-2:], PATCH_SIZE)
+        rows, columns = (side // PATCH_SIZE for side in size)
         if images.shape[-2:] != size:
             images = resize(images, size, align_corners=True)
 

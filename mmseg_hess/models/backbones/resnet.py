@@ -5,13 +5,13 @@ from typing import Any
 from mmseg.models.backbones import ResNet
 from mmseg.registry import MODELS
 
-from .weights import load_pretrained
+from .weights import PretrainedEncoder, load_pretrained
 
 _DEEP_STEM_RENAMES = ((r'^conv1\.', 'stem.'), (r'^bn1\.', 'stem.7.'))
 
 
 @MODELS.register_module()
-class PretrainedResNet(ResNet):
+class PretrainedResNet(PretrainedEncoder, ResNet):
     """Takes the arguments of ``ResNet``.
 
     Args:
@@ -23,9 +23,7 @@ class PretrainedResNet(ResNet):
         super().__init__(depth, **kwargs)
         self.pretrained = pretrained
 
-    def init_weights(self) -> None:
-        if self.is_init:
-            return
-        super().init_weights()
-        if self.pretrained is not None:
-            load_pretrained(self, self.pretrained, _DEEP_STEM_RENAMES if self.deep_stem else ())
+    def load_encoder(self, source: str) -> None:
+        renames = _DEEP_STEM_RENAMES if self.deep_stem else ()
+        cut_stages = [f'layer{stage}.' for stage in range(self.num_stages + 1, 5)]
+        load_pretrained(self, source, renames, cut_stages)

@@ -1,32 +1,55 @@
 """Pretrained encoder weights, from a file or by name, loaded whole or not at all."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import torch
 from huggingface_hub import hf_hub_download
 from mmengine.logging import print_log
+from mmengine.model import BaseModule
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 _FILE_SUFFIXES = ('.pth', '.pt', '.bin', '.ckpt', '.safetensors')
 # The ImageNet classifier, and the token that DINOv2 uses only in pretraining.
-_NOT_ENCODER = re.compile(r'fc\.|head\.|mask_token')
+_NOT_ENCODER = ('fc.', 'head.', 'mask_token')
 
 
-def load_pretrained(encoder: nn.Module, source: str, renames: Sequence[tuple[str, str]]) -> None:
+class PretrainedEncoder(BaseModule):
+    """Loads ``pretrained`` last, so that no layer's own initialisation overwrites it."""
+
+    pretrained: str | None
+
+    def init_weights(self) -> None:
+        if self.is_init:
+            return
+        super().init_weights()
+        if self.pretrained is not None:
+            self.load_encoder(self.pretrained)
+
+    def load_encoder(self, source: str) -> None:
+        raise NotImplementedError
+
+
+def load_pretrained(
+    encoder: nn.Module,
+    source: str,
+    renames: Sequence[tuple[str, str | Callable]],
+    left_out: Sequence[str] = (),
+) -> None:
     """Fills every tensor of ``encoder`` from ``source``.
 
     Args:
         source: A weights file, or a Hugging Face model name such as ``timm/resnet18.a1_in1k``.
         renames: Regular expression substitutions, from the source's keys to the encoder's.
+        left_out: Prefixes of keys that the encoder was built without.
     """
     weights = {}
     for key, tensor in _read(source).items():
         for pattern, replacement in renames:
             key = re.sub(pattern, replacement, key)
-        if not _NOT_ENCODER.match(key):
+        if not key.startswith((*_NOT_ENCODER, *left_out)):
             weights[key] = tensor
 
     expected = encoder.state_dict()

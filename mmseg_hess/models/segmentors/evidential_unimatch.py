@@ -4,7 +4,6 @@ from mmseg.registry import MODELS
 from torch import Tensor
 
 from ...functional import dirichlet_cross_entropy, uncertainty
-from ..heads import EvidentialDecodeHead
 from .unimatch import UniMatch
 from .views import PseudoLabels
 
@@ -13,11 +12,10 @@ from .views import PseudoLabels
 class EvidentialUniMatch(UniMatch):
     """``UniMatch`` with an ``EvidentialDecodeHead``, and by default an ``UncertaintyFilter``."""
 
-    gives_evidence = True
     default_filter = 'UncertaintyFilter'
 
     def _adopt_head(self) -> None:
-        if not isinstance(self.decode_head, EvidentialDecodeHead):
+        if not self.is_evidential:
             raise TypeError(
                 f'EvidentialUniMatch needs evidence: wrap {type(self.decode_head).__name__} in '
                 f'an EvidentialDecodeHead, or use UniMatch for softmax.'

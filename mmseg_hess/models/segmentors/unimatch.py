@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
-from mmseg.models import CrossEntropyLoss, EncoderDecoder
+from mmseg.models import CrossEntropyLoss
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from mmseg.utils import add_prefix
 from torch import Tensor
 
 from ...functional import complementary_masks, resize
-from ..heads import EvidentialDecodeHead
 from ..heads.contract import require_plain_head
+from .recipe import RecipeEncoderDecoder
 from .teacher import PARTS, MeanTeacher
 from .views import Crops, PseudoLabels, UnlabeledBatch, collect_views, cutmix
 
@@ -21,7 +21,7 @@ Features = Sequence[Tensor]
 
 
 @MODELS.register_module()
-class UniMatch(EncoderDecoder):
+class UniMatch(RecipeEncoderDecoder):
     """An ``EncoderDecoder`` that also learns from its own confident softmax predictions.
 
     ``SemiDataset`` sets the number of strong views and the CutMix partner.
@@ -35,7 +35,6 @@ class UniMatch(EncoderDecoder):
             halves of the channels (V2). ``None`` is FixMatch.
     """
 
-    gives_evidence = False
     default_filter = 'SoftmaxFilter'
 
     def __init__(
@@ -58,8 +57,8 @@ class UniMatch(EncoderDecoder):
             dict(type=self.default_filter) | dict(pseudo_filter or {})
         )
         self._adopt_head()
-        reads_evidence = getattr(self.pseudo_filter, 'reads_evidence', self.gives_evidence)
-        if reads_evidence != self.gives_evidence:
+        reads_evidence = getattr(self.pseudo_filter, 'reads_evidence', self.is_evidential)
+        if reads_evidence != self.is_evidential:
             raise TypeError(
                 f'{type(self.pseudo_filter).__name__} cannot read the output of '
                 f'{type(self).__name__}: use {self.default_filter}.'
@@ -166,7 +165,7 @@ class UniMatch(EncoderDecoder):
         return dict(accepted=labels.accepted.sum() / labels.unpadded.sum().clamp(1))
 
     def _adopt_head(self) -> None:
-        if isinstance(self.decode_head, EvidentialDecodeHead):
+        if self.is_evidential:
             raise TypeError('An EvidentialDecodeHead needs EvidentialUniMatch, not UniMatch.')
         require_plain_head(self.decode_head, 'UniMatch')
         # MMSeg's default counts ignored pixels in the mean, which would shrink the labelled half.
