@@ -11,6 +11,7 @@ from mmengine.runner import Runner
 from mmseg.registry import RUNNERS
 from torch import nn
 
+from ..evaluation import StreamingMetric
 from ..models.backbones.weights import unfilled_keys
 from .hooks import PlainCheckpointHook, RankZeroBuffersHook
 
@@ -39,6 +40,16 @@ class HessRunner(Runner):
         if isinstance(visualizer, dict):
             visualizer = dict(visualizer, name=uuid4().hex)
         return super().build_visualizer(visualizer)
+
+    def build_evaluator(self, evaluator: Any) -> Any:
+        built = super().build_evaluator(evaluator)
+        model = self.model
+        while hasattr(model, 'module'):  # distribution and test-time augmentation wrap it
+            model = model.module
+        for metric in built.metrics:
+            if isinstance(metric, StreamingMetric):
+                metric.bind(model)
+        return built
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         backbone = getattr(model, 'backbone', None)

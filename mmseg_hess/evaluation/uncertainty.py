@@ -1,0 +1,102 @@
+"""How well a model's confidence tells its right pixels from its wrong ones."""
+
+from typing import Any, Literal
+
+import torch
+from mmseg.registry import METRICS
+from torch import Tensor
+
+from ..functional import uncertainty
+from .streaming import StreamingMetric, Sums
+
+_CALIBRATION_BINS = 15
+# Pixels are ranked by the log-odds of their doubt, which keeps the very confident ones apart.
+_RANK_BINS, _LOG_ODDS_RANGE = 2**15, (-50.0, 20.0)
+
+
+@METRICS.register_module()
+class UncertaintyMetric(StreamingMetric):
+    """Pearson correlations, ECE, AUROC and AURC over every labelled pixel, as fractions.
+
+    A value is NaN where it is undefined, such as AUROC with no wrong pixel.
+
+    Args:
+        confidence: ``'probability'`` is that of the predicted class: softmax, or ``α / S``.
+            ``'evidence'`` is the paper's ``1 − u``. It is also the prefix of the keys.
+    """
+
+    def __init__(
+        self, confidence: Literal['probability', 'evidence'] = 'probability', **kwargs: Any
+    ) -> None:
+        if confidence not in ('probability', 'evidence'):
+            raise ValueError(f"confidence must be 'probability' or 'evidence', got {confidence!r}")
+        kwargs.setdefault('prefix', confidence)
+        super().__init__(**kwargs)
+        self.confidence = confidence
+
+    def sums_of(self, output: Tensor, label: Tensor, counted: Tensor) -> Sums:
+        best, predicted = output.max(0)
+        right = (predicted == label)[counted].double()
+        doubt = self._doubt(output, best, predicted)[counted].double()
+        confidence = 1 - doubt
+
+        low, high = _LOG_ODDS_RANGE
+        rank = _bin((doubt.logit() - low) / (high - low), _RANK_BINS)
+        level = _bin(confidence, _CALIBRATION_BINS)
+        ones = torch.ones_like(right)
+        images = min(len(right), 1)  # one without a labelled pixel has no accuracy
+        return dict(
+            ranks=_binned(rank, _RANK_BINS, right, 1 - right),
+            levels=_binned(level, _CALIBRATION_BINS, ones, confidence, right),
+            pixels=_moments(doubt, 1 - right),
+            images=_moments(doubt.mean()[None][:images], 1 - right.mean()[None][:images]),
+        )
+
+    def _doubt(self, output: Tensor, best: Tensor, predicted: Tensor) -> Tensor:
+        """One less the confidence, ``(H, W)``, found without a subtraction that would round."""
+        if self.confidence == 'evidence':
+            if not self.evidential:
+                raise ValueError("A softmax model has no evidence: use confidence='probability'.")
+            return uncertainty(output)
+        odds = (output + 1) / (best + 1) if self.evidential else (output - best).exp()
+        others = odds.scatter_(0, predicted[None], 0).sum(0)
+        return others / (1 + others)
+
+    def compute_metrics(self, results: Sums) -> dict[str, float]:
+        right, wrong = results['ranks']
+        count = right + wrong
+        # Ties inside a bin count as half, or as if in random order.
+        auroc = (wrong * (right.cumsum(0) - right / 2)).sum() / (right.sum() * wrong.sum())
+        risk = (wrong.cumsum(0) - wrong / 2) / (count.cumsum(0) - count / 2)
+
+        pixels, confidence, correct = results['levels'][:, results['levels'][0] > 0]
+        metrics = dict(
+            pearson_pixels=_pearson(results['pixels']),
+            pearson_images=_pearson(results['images']),
+            pearson_bins=_pearson(_moments(confidence / pixels, correct / pixels)),
+            ECE=(confidence - correct).abs().sum() / pixels.sum(),
+            AUROC=auroc,
+            AURC=(risk * count).nansum() / count.sum(),
+        )
+        return {name: value.item() for name, value in metrics.items()}
+
+
+def _bin(fraction: Tensor, bins: int) -> Tensor:
+    return (fraction * bins).clamp(0, bins - 1).long()
+
+
+def _binned(index: Tensor, bins: int, *values: Tensor) -> Tensor:
+    """``(len(values), bins)``: the sum of each of ``values`` in each bin."""
+    return torch.stack([torch.bincount(index, value, bins).double() for value in values])
+
+
+def _moments(x: Tensor, y: Tensor) -> Tensor:
+    """``(3, 3)``: the sums of all products of 1, x and y."""
+    columns = torch.stack([torch.ones_like(x), x, y])
+    return columns @ columns.T
+
+
+def _pearson(moments: Tensor) -> Tensor:
+    means = moments[0, 1:] / moments[0, 0]
+    covariance = moments[1:, 1:] / moments[0, 0] - means.outer(means)
+    return covariance[0, 1] / covariance.diag().prod().sqrt()
