@@ -45,6 +45,18 @@ def _parser() -> argparse.ArgumentParser:
     test.add_argument('--show-dir', help='a folder for pictures of the results')
     test.add_argument('--wait-time', type=float, default=2.0, help='seconds for each window')
     test.add_argument('--tta', action='store_true', help='average over scales and flips')
+    test.add_argument(
+        '--uncertainty', action='store_true', help='also score confidence and pseudo-labels'
+    )
+
+    prepare = commands.add_parser('prepare', help='turn official archives into masks and lists')
+    prepare.set_defaults(command=apis.prepare)
+    prepare.add_argument('dataset', choices=apis.PREPARED)
+    prepare.add_argument('root', help='the folder with the archives, which becomes DATA_ROOT')
+    prepare.add_argument('--splits', help='take the published lists from this folder')
+    prepare.add_argument('--fraction', help='make a new split with this share labelled, as 1/16')
+    prepare.add_argument('--seed', type=int, default=0, help='of the new split (default: 0)')
+    prepare.add_argument('--workers', type=int, help='default: one for each core')
     return parser
 
 

@@ -38,7 +38,7 @@ def labeled(root):
 def semi(root, **settings):
     view = dict(type='WeakView', crop_size=(40, 64), scale_range=(1, 1))
     pipeline = [*LOAD, view, dict(type='PackSegInputs')]
-    return SemiDataset(str(root), 'labeled.txt', 'unlabeled.txt', META, pipeline, **settings)
+    return SemiDataset(str(root), 'labeled.txt', META, pipeline, **settings)
 
 
 def stream(sizes=(5, 11), rank=0, world_size=1, skip=0, count=55):

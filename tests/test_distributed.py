@@ -5,6 +5,8 @@ import torch
 from helpers import run_tool, scene_config
 from torch.testing import assert_close
 
+from mmseg_hess.apis import evaluate, train
+
 PROBE = """
 import torch
 from mmengine.dist import get_rank
@@ -31,8 +33,8 @@ class SaveRankHook(Hook):
 """
 
 
-def score(output):
-    return re.findall(r'mIoU: ([\d.]+)', output)[-1]
+def score(output, name='mIoU'):
+    return float(re.findall(rf'{name}: ([\d.]+)', output)[-1])
 
 
 @pytest.mark.parametrize(
@@ -66,3 +68,16 @@ def test_two_ranks_end_equal_when_one_accepts_nothing(scenes, tmp_path, monkeypa
 
     tested = run_tool('tools/dist_test.sh', config, tmp_path / 'iter_12.pth', 2)
     assert score(tested) == score(trained)
+
+
+def test_two_ranks_score_an_odd_number_of_images_as_one_does(scenes, tmp_path):
+    overrides = {'test_dataloader.dataset.indices': 3, 'model.pseudo_filter.min_probability': 0.5}
+    cfg = scene_config(scenes, tmp_path, 30, overrides)
+    cfg.dump(tmp_path / 'config.py')
+    train(cfg)
+    checkpoint = tmp_path / 'iter_30.pth'
+    printed = run_tool('tools/dist_test.sh', tmp_path / 'config.py', checkpoint, 2, '--uncertainty')
+    alone = evaluate(cfg, checkpoint, uncertainty=True)
+    assert 0 < alone['pseudo/coverage'] < 1
+    for name in ('mIoU', 'probability/ECE', 'evidence/AUROC', 'pseudo/coverage'):
+        assert score(printed, name) == pytest.approx(alone[name], abs=2e-4)

@@ -56,6 +56,7 @@ def evaluate(
     show_dir: str | Path | None = None,
     wait_time: float = 2.0,
     tta: bool = False,
+    uncertainty: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
     launcher: str = 'none',
 ) -> dict[str, float]:
@@ -66,11 +67,11 @@ def evaluate(
         show: Open each result in a window, for ``wait_time`` seconds.
         show_dir: A folder for pictures of the results.
         tta: Average over the views of the config's ``tta_pipeline``.
+        uncertainty: Also score the confidence and the pseudo-labels.
     """
     cfg = _prepare(config, cfg_options, work_dir, launcher)
     cfg.load_from, cfg.resume = str(checkpoint), False
-    if out is not None:
-        cfg.test_evaluator.output_dir = str(out)
+    _extend_evaluator(cfg, out, uncertainty)
     if show or show_dir is not None:
         drawing = dict(type='SegVisualizationHook', draw=True, show=show, wait_time=wait_time)
         cfg.merge_from_dict({'default_hooks.visualization': drawing})
@@ -105,6 +106,19 @@ def _prepare(
     default = Path('work_dirs', path.parent.name, path.stem)
     cfg.work_dir = str(work_dir or cfg.get('work_dir') or default)
     return cfg
+
+
+def _extend_evaluator(cfg: Config, out: str | Path | None, uncertainty: bool) -> None:
+    given = cfg.test_evaluator
+    metrics = [dict(given)] if isinstance(given, dict) else [dict(metric) for metric in given]
+    if out is not None:
+        metrics[0]['output_dir'] = str(out)
+    if uncertainty:
+        added = [dict(type='UncertaintyMetric'), dict(type='PseudoLabelMetric')]
+        if cfg.model.decode_head.get('type') == 'EvidentialDecodeHead':
+            added.insert(1, dict(type='UncertaintyMetric', confidence='evidence'))
+        metrics += [metric for metric in added if metric not in metrics]
+    cfg.test_evaluator = metrics
 
 
 def _use_mixed_precision(cfg: Config) -> None:

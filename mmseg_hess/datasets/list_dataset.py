@@ -20,7 +20,7 @@ class ListDataset(BaseDataset):
         ann_file: The list, absolute or relative to ``data_root``.
         data_root: The folder that the list's paths start from.
         metainfo: ``classes``, the names in index order, and optionally their ``palette``.
-            Or the name of a set that MMSeg knows, such as ``'voc'``.
+            Or the name of a set that MMSeg knows, such as ``'voc'``, or ``'coco'``.
         labeled: If false, masks are never opened, whether or not the list names them.
     """
 
@@ -33,7 +33,7 @@ class ListDataset(BaseDataset):
         **kwargs: Any,
     ) -> None:
         if isinstance(metainfo, str):
-            metainfo = dict(classes=get_classes(metainfo), palette=get_palette(metainfo))
+            metainfo = _named_metainfo(metainfo)
         count = len(metainfo.get('classes', ()))
         if not 2 <= count <= IGNORE_INDEX:
             raise ValueError(f'metainfo must name 2 to {IGNORE_INDEX} classes, got {count}')
@@ -60,3 +60,13 @@ class ListDataset(BaseDataset):
         if self.labeled:
             check_classes(pixels, classes, self.ann_file)
         return items
+
+
+def _named_metainfo(name: str) -> dict:
+    if name != 'coco':
+        return dict(classes=get_classes(name), palette=get_palette(name))
+    # COCO-Stuff lists the 80 things first, in the order of their ids.
+    return dict(
+        classes=['background', *get_classes('cocostuff')[:80]],
+        palette=[[0, 0, 0], *get_palette('cocostuff')[:80]],
+    )

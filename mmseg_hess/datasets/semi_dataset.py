@@ -1,5 +1,6 @@
 """Labelled and unlabelled images, served in pairs."""
 
+import os
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,8 +29,9 @@ class SemiDataset:
 
     Args:
         labeled: The list of images with masks, absolute or relative to ``data_root``.
-        unlabeled: The list of images whose masks are never opened.
         pipeline: Makes the weak view of both kinds, from loading to ``PackSegInputs``.
+        unlabeled: The list of images whose masks are never opened. By default
+            ``unlabeled.txt`` beside ``labeled``.
         strong_pipeline: Makes a strong view from a weak one, and must not move pixels.
             By default a ``StrongView``.
         partner_crop: CutMix pastes from a second crop of the same image (V1), not from
@@ -40,9 +42,9 @@ class SemiDataset:
         self,
         data_root: str,
         labeled: str,
-        unlabeled: str,
         metainfo: dict | str,
         pipeline: Sequence[dict],
+        unlabeled: str | None = None,
         strong_pipeline: Sequence[dict] | None = None,
         strong_views: int = 2,
         partner_crop: bool = False,
@@ -55,6 +57,7 @@ class SemiDataset:
                 'Use LoadMask in the pipeline of a SemiDataset: '
                 'LoadAnnotations cannot serve unlabelled images.'
             )
+        unlabeled = unlabeled or os.path.join(os.path.dirname(labeled), 'unlabeled.txt')
         self.labeled = ListDataset(labeled, data_root, metainfo, pipeline=pipeline)
         self.unlabeled = ListDataset(
             unlabeled, data_root, metainfo, labeled=False, pipeline=pipeline

@@ -1,0 +1,79 @@
+"""From a benchmark's official archives to a folder that the shipped configs read."""
+
+import tarfile
+import zipfile
+import zlib
+from fractions import Fraction
+from pathlib import Path
+
+from ..datasets.official import CONVERTERS
+from ..datasets.official import splits as lists
+
+PREPARED = tuple(CONVERTERS)
+
+
+def prepare(
+    dataset: str,
+    root: str | Path,
+    *,
+    splits: str | Path | None = None,
+    fraction: str | float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> list[Path]:
+    """Writes images, masks and ``splits/`` beside the archives. Finished files are kept.
+
+    Args:
+        dataset: One of ``PREPARED``.
+        splits: A folder with the published lists, which are otherwise downloaded.
+        fraction: Makes a new split with this share of the labels, and downloads nothing.
+
+    Returns:
+        The labelled list of each split.
+    """
+    if dataset not in CONVERTERS:
+        raise ValueError(f'dataset must be one of {PREPARED}, got {dataset!r}')
+    converter, root = CONVERTERS[dataset], Path(root).expanduser()
+    share = None if fraction is None else _share(fraction)
+    missing = [
+        f'{root / name} is missing: get it from {source}'
+        for name, source in converter.ARCHIVES.items()
+        if not (root / name).is_file()
+    ]
+    if missing:
+        raise FileNotFoundError('\n'.join(missing))
+
+    # The lists come first, so that a failed download does not follow a long conversion.
+    if splits is not None:
+        labeled = lists.read_splits(dataset, Path(splits).expanduser())
+    else:
+        labeled = lists.download_splits(dataset, root) if share is None else {}
+    try:
+        contents = converter.convert(root, workers)
+    except (EOFError, KeyError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
+        names = ', '.join(converter.ARCHIVES)
+        raise ValueError(
+            f'An archive in {root} is damaged or incomplete ({names}): {error}'
+        ) from None
+    if share is not None:
+        name = f'{share.numerator}_{share.denominator}_seed{seed}'
+        labeled[name] = lists.random_split(contents.candidates, share, seed)
+
+    lists.write_list(root / 'splits/val.txt', contents.val)
+    for name, images in labeled.items():
+        lists.write_split(root / 'splits' / name, images, contents)
+        published = lists.PUBLISHED[dataset].get(name)
+        remark = '' if published in (None, lists.digest(images)) else ', NOT the published list'
+        print(f'splits/{name}/labeled.txt: {len(images)} of {len(contents.pool)} images{remark}')
+    return [root / 'splits' / name / 'labeled.txt' for name in labeled]
+
+
+def _share(fraction: str | float) -> Fraction:
+    message = f'The fraction must lie in (0, 1], such as 1/16 or 0.05, but got {fraction!r}'
+    try:
+        share = Fraction(str(fraction)).limit_denominator()
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(message) from None
+    if not 0 < share <= 1:
+        raise ValueError(message)
+    return share
