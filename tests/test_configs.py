@@ -5,13 +5,27 @@ from mmseg.registry import MODELS
 
 from mmseg_hess.apis import load_config
 from mmseg_hess.apis.run import build_runner
+from mmseg_hess.datasets import SemiDataset
 
 SHIPPED = sorted(
     f'{path.parent.name}/{path.stem}'
     for path in (ROOT / 'configs').glob('*/*.py')
     if path.parent.name != '_base_'
 )
-V1, V2 = 'unimatch_r101_pascal_1-16', 'unimatchv2_dinov2-s_pascal_1-16'
+CLASSES = dict(pascal=21, voc=21, camvid=11, cityscapes=19, coco=81, ade20k=150)
+# crop, batch, epochs, the encoder's rate, the decoder's factor, threshold, unlabelled images
+RECIPES = {
+    'unimatch_r101_pascal_1-16': (321, 8, 80, 0.001, 10, 0.95, 10490),
+    'unimatch_r101_cityscapes_1-16': (801, 8, 240, 0.005, 1, 0, 2789),
+    'unimatch_xception_coco_1-512': (513, 8, 30, 0.004, 10, 0.95, 118055),
+}
+for size in 'sb':
+    RECIPES |= {
+        f'unimatchv2_dinov2-{size}_pascal_1-16': (518, 16, 60, 5e-6, 40, 0.95, 10490),
+        f'unimatchv2_dinov2-{size}_cityscapes_1-16': (798, 8, 180, 5e-6, 40, 0.95, 2789),
+        f'unimatchv2_dinov2-{size}_coco_1-512': (518, 16, 20, 5e-6, 40, 0.95, 118055),
+        f'unimatchv2_dinov2-{size}_ade20k_1-64': (518, 8, 60, 5e-6, 40, 0.95, 19894),
+    }
 
 
 @pytest.mark.parametrize('name', SHIPPED)
@@ -22,49 +36,64 @@ def test_shipped_configs_build_and_follow_data_root(name, monkeypatch):
         assert loader.dataset.data_root == r"C:\it's my data"
     with torch.device('meta'):
         model = MODELS.build(cfg.model)
-    assert model.num_classes == (11 if 'camvid' in name else 21)
+    assert model.num_classes == next(count for data, count in CLASSES.items() if data in name)
     assert hasattr(model.decode_head, 'evidence') == ('hess' in name or 'paper' in name)
 
 
-@pytest.mark.parametrize('name', [V1, V2])
+@pytest.mark.parametrize('name', RECIPES)
 def test_the_three_folders_differ_only_in_head_and_filter(name):
     hess, paper, baseline = (
         load_config(f'{folder}/{name}').to_dict() for folder in ('hess', 'paper', 'baselines')
     )
     assert paper['model']['pseudo_filter'] == paper.pop('published_filter')
-    assert paper['model']['decode_head']['evidence'] == paper.pop('published_evidence')
+    evidence = paper['model']['decode_head']['evidence']
+    assert evidence == paper.pop('published_evidence') | dict(width=evidence['width'])
     for cfg in (hess, paper, baseline):
         model = cfg['model']
         del model['type'], model['pseudo_filter']
+        loss = model['decode_head'].pop('loss_decode', {})
+        assert ('OHEM' in loss.get('type', '')) == ('cityscapes' in name)
         model['decode_head'] = model['decode_head'].get('head', model['decode_head'])
+        model['decode_head'].pop('loss_decode', None)
     assert hess == paper == baseline
 
 
-@pytest.mark.parametrize(
-    ('name', 'crop', 'batch', 'epochs', 'rate', 'factor'),
-    [(V1, 321, 8, 80, 0.001, 10), (V2, 518, 16, 60, 5e-6, 40)],
-)
-def test_schedules_follow_the_recipes(scenes, tmp_path, name, crop, batch, epochs, rate, factor):
-    cfg = load_config(f'hess/{name}')
-    assert cfg.train_dataloader.dataset.pipeline[2].crop_size == crop
-    assert cfg.train_dataloader.batch_sampler.total_batch_size == batch
+@pytest.mark.parametrize('name', RECIPES)
+def test_settings_follow_the_recipes(scenes, tmp_path, monkeypatch, name):
+    crop, batch, epochs, rate, factor, threshold, unlabeled = RECIPES[name]
+    cfg, is_v2 = load_config(f'baselines/{name}'), 'v2' in name
+    dataset, optimizer = cfg.train_dataloader.dataset, cfg.optim_wrapper.optimizer
+    assert dataset.pipeline[2].crop_size == crop
+    assert dataset.get('partner_crop', False) != is_v2
+    assert cfg.model.get('ema_decay') == (0.996 if is_v2 else None)
+    assert cfg.model.pseudo_filter.threshold == threshold
+    assert (optimizer.type, optimizer.weight_decay) == (('AdamW', 0.01) if is_v2 else ('SGD', 1e-4))
+    if 'cityscapes' in name:
+        assert cfg.model.test_cfg.crop_size == (crop, crop)
+        assert cfg.model.test_cfg.stride == (crop * 2 // 3,) * 2
 
+    # The recipe's schedule drives a small model, over a list of the published length.
     small = scene_config(scenes, tmp_path)
     for key in ('train_cfg', 'optim_wrapper', 'param_scheduler'):
         small[key] = cfg[key]
+    small.train_dataloader.batch_sampler = cfg.train_dataloader.batch_sampler
+    monkeypatch.setattr(SemiDataset, '__len__', lambda self: unlabeled)
     runner = build_runner(small)
-    assert runner.max_iters == epochs * (11 // 4)
+    assert runner.max_iters == epochs * (unlabeled // batch)
     runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
-    encoder, decoder = runner.optim_wrapper.optimizer.param_groups
-    assert (encoder['lr'], decoder['lr']) == pytest.approx((rate, rate * factor))
-    assert len(encoder['params']) == len(list(runner.model.backbone.parameters()))
-    assert len(decoder['params']) == len(list(runner.model.decode_head.parameters()))
+    groups = runner.optim_wrapper.optimizer.param_groups
+    rates = {tensor: group['lr'] for group in groups for tensor in group['params']}
+    for part, expected in (
+        (runner.model.backbone, rate),
+        (runner.model.decode_head, rate * factor),
+    ):
+        assert {rates[tensor] for tensor in part.parameters()} == {expected}
 
     (schedule,) = runner.build_param_scheduler(runner.param_schedulers)
-    for _ in range(runner.max_iters // 2):
+    for _ in range(1000):
         runner.optim_wrapper.step()
         schedule.step()
-    assert decoder['lr'] == pytest.approx(rate * factor * 0.5**0.9, rel=0.01)
+    assert groups[0]['lr'] == pytest.approx(rate * (1 - 1000 / runner.max_iters) ** 0.9, rel=1e-5)
 
 
 @pytest.mark.parametrize(

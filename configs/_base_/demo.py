@@ -40,7 +40,6 @@ train_dataloader = dict(
     dataset=dict(
         **source,
         labeled='labeled.txt',
-        unlabeled='unlabeled.txt',
         # Hue is what tells these classes apart.
         strong_pipeline=[dict(type='StrongView', jitter=(0.5, 0.5, 0.5, 0.05), grey_prob=0)],
     ),

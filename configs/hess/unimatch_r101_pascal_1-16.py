@@ -6,8 +6,8 @@ model = dict(
         _delete_=True,
         type='EvidentialDecodeHead',
         head=_base_.model.decode_head,
-        evidence=dict(type='HyperEvidenceProjector'),
         loss_decode=dict(type='DirichletCELoss'),
+        evidence=dict(type='HyperEvidenceProjector'),
     ),
     pseudo_filter=dict(_delete_=True, type='UncertaintyFilter'),
 )

@@ -1,8 +1,8 @@
 _base_ = 'softmax_voc.py'
 
-model = dict(type='EncoderDecoder')
 for semi_key in ('pseudo_filter', 'ema_decay', 'feature_perturbation'):
     _base_.model.pop(semi_key, None)
+model = dict(type='RecipeEncoderDecoder')
 train_dataloader = dict(
     sampler=dict(type='InfiniteSampler'),
     dataset=dict(

@@ -7,4 +7,5 @@ model = dict(
     decode_head=dict(type='UniMatchDPTHead', in_channels=384, num_classes=21),
     ema_decay=0.996,
     feature_perturbation='complementary',
+    test_cfg=dict(size_multiple=14),
 )

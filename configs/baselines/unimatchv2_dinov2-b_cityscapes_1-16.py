@@ -1,0 +1,3 @@
+_base_ = ['unimatchv2_dinov2-s_cityscapes_1-16.py', '../_base_/models/dinov2_base.py']
+
+model = _base_.base_sized

@@ -1,0 +1,13 @@
+_base_ = '../baselines/unimatchv2_dinov2-b_ade20k_1-64.py'
+
+model = dict(
+    type='EvidentialUniMatch',
+    decode_head=dict(
+        _delete_=True,
+        type='EvidentialDecodeHead',
+        head=_base_.model.decode_head,
+        loss_decode=dict(type='DirichletCELoss'),
+        evidence=dict(type='HyperEvidenceProjector'),
+    ),
+    pseudo_filter=dict(_delete_=True, type='UncertaintyFilter'),
+)
