@@ -12,17 +12,19 @@ model = dict(
         depth=18,
         deep_stem=False,
         stem_channels=64,
-        strides=(1, 2, 2, 2),
-        dilations=(1, 1, 1, 1),
+        num_stages=3,
+        strides=(1, 2, 2),
+        dilations=(1, 1, 1),
+        out_indices=(0, 2),
     ),
     decode_head=dict(
-        in_channels=(64, 512), channels=64, detail_channels=32, dilations=(1, 2, 3), num_classes=11
+        in_channels=(64, 256), channels=64, detail_channels=32, dilations=(1, 2, 3), num_classes=11
     ),
 )
-_base_.train_dataloader.dataset.pipeline[2].crop_size = 128
+_base_.train_dataloader.dataset.pipeline[2].crop_size = 160
 train_dataloader = dict(
     batch_sampler=dict(total_batch_size=4), num_workers=0, dataset=dict(partner_crop=True)
 )
 val_dataloader = dict(num_workers=0)
-optim_wrapper = dict(optimizer=dict(lr=0.01))
-train_cfg = dict(max_iters=1000, val_interval=1000)
+optim_wrapper = dict(optimizer=dict(lr=0.005))
+train_cfg = dict(max_iters=800, val_interval=800)

@@ -19,6 +19,9 @@ class StreamingMetric(BaseMetric):
         evidential: Whether ``seg_logits`` hold evidence. ``HessRunner`` fills this in.
     """
 
+    _totals: Sums
+    _latest: Sums
+
     def __init__(
         self, evidential: bool | None = None, ignore_index: int = 255, prefix: str | None = None
     ) -> None:
@@ -66,6 +69,5 @@ class StreamingMetric(BaseMetric):
             self._totals[name] = self._totals.get(name, 0) + value
 
     def _reset(self) -> None:
-        self._totals: Sums = {}
-        self._latest: Sums = {}
+        self._totals, self._latest = {}, {}
         self._seen = 0

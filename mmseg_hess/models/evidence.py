@@ -1,7 +1,7 @@
 """Evidence layers, which take the place of a head's classifier."""
 
 import math
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from mmseg.registry import MODELS
@@ -34,7 +34,7 @@ class _EvidenceLayer(nn.Module):
                 noise = self.conv.weight
                 classifier = nn.Conv2d(in_channels, num_classes, 1).weight
                 noise.copy_(self.from_classifier(classifier) + 0.3 * noise / gain)
-            self.conv.bias.zero_()
+            cast(Tensor, self.conv.bias).zero_()
 
     def from_classifier(self, tensor: Tensor) -> Tensor:
         """A classifier's weight or bias ``(K, ...)`` as this layer's ``(D, ...)``."""
@@ -44,10 +44,10 @@ class _EvidenceLayer(nn.Module):
         """``(B, C, h, w)`` to evidence ``(B, K, h, w)``, in fp32 under autocast too."""
         with torch.autocast(features.device.type, enabled=False):
             # Gain and offset go into the weights, which are far smaller than the maps.
-            weight, bias = self.gain * self.conv.weight, self.gain * self.conv.bias
+            weight, bias = (self.gain * at_least_fp32(part) for part in self.conv.parameters())
             if self.activation == 'exp':
                 bias = bias - math.log(self.units_per_class)
-            scores = nn.functional.conv2d(*map(at_least_fp32, (features, weight, bias)))
+            scores = nn.functional.conv2d(at_least_fp32(features), weight, bias)
             if self.activation == 'exp':
                 return self._to_classes(exp_evidence(scores, 1 / self.units_per_class))
             return self._to_classes(relu_evidence(scores))

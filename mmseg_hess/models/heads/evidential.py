@@ -82,7 +82,8 @@ class EvidentialDecodeHead(BaseModule):
             else:
                 dense = resize(evidence, target.shape[-2:], self.align_corners)
                 value = loss(probabilities(dense).log(), target, ignore_index=self.ignore_index)
-            losses[loss.loss_name] = losses.get(loss.loss_name, 0) + value
+            name = str(loss.loss_name)
+            losses[name] = losses.get(name, 0) + value
         return losses
 
     def predict(

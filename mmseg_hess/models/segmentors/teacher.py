@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,10 @@ class MeanTeacher(nn.Module):
 
     It has no ``init_weights``, so MMEngine neither initialises it nor downloads weights twice.
     """
+
+    backbone: nn.Module
+    neck: nn.Module | None
+    decode_head: Any
 
     def __init__(self, student: nn.Module, max_decay: float) -> None:
         super().__init__()

@@ -1,5 +1,8 @@
 """Test-time augmentation that keeps evidence as evidence."""
 
+from functools import reduce
+
+import torch
 from mmengine.structures import PixelData
 from mmseg.models import SegTTAModel
 from mmseg.registry import MODELS
@@ -16,7 +19,7 @@ class EvidentialTTAModel(SegTTAModel):
         if not isinstance(self.module.decode_head, EvidentialDecodeHead):
             return super().merge_preds(data_samples_list)
         for views in data_samples_list:
-            evidence = sum(view.seg_logits.data for view in views) / len(views)
+            evidence = reduce(torch.add, (view.seg_logits.data for view in views)) / len(views)
             views[0].seg_logits = PixelData(data=evidence)
             views[0].pred_sem_seg = PixelData(data=evidence.argmax(0, keepdim=True))
         return [views[0] for views in data_samples_list]
