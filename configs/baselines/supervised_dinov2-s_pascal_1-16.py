@@ -4,6 +4,7 @@ for semi_key in ('pseudo_filter', 'ema_decay', 'feature_perturbation'):
     _base_.model.pop(semi_key, None)
 model = dict(type='RecipeEncoderDecoder')
 train_dataloader = dict(
+    batch_sampler=dict(total_batch_size=32),
     sampler=dict(type='InfiniteSampler'),
     dataset=dict(
         _delete_=True,
@@ -13,5 +14,5 @@ train_dataloader = dict(
         **_base_.source,
     ),
 )
-# The recipe repeats the labelled list to 3,000 images for each of its 60 epochs.
-train_cfg = dict(max_iters=60 * 187, val_interval=187)
+# The recipe doubles the batch, and repeats the list to 3,000 images for each of 60 epochs.
+train_cfg = dict(max_iters=60 * 93, val_interval=93)

@@ -44,7 +44,7 @@ def demo(work_dir: str | Path = 'work_dirs/demo', steps: int = 300) -> float:
 def _draw(runner: Runner, path: Path) -> None:
     figure = Figure(figsize=(1.7 * _SHOWN + 1.3, 5.1), layout='constrained')
     axes = figure.subplots(3, _SHOWN, subplot_kw=dict(xticks=[], yticks=[]))
-    scale = LogNorm(1e-4, 1)
+    scale = LogNorm(1e-3, 1)
     runner.model.eval()
     for (image, prediction, doubt), batch in zip(axes.T, runner.val_dataloader, strict=False):
         (result,) = runner.model.val_step(batch)

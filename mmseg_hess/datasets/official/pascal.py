@@ -42,7 +42,10 @@ def _convert_sbd(root: Path, in_voc: set[str], workers: int | None) -> set[str]:
     """Writes the masks of the images that VOC has none for, and returns their ids."""
     added = set()
     # A compressed tar can only be read in order, so its length is not known beforehand.
-    with tarfile.open(root / _SBD, 'r|*') as sbd, parallel_writer(root, 0, 'SBD', workers) as write:
+    with (
+        tarfile.open(root / _SBD, 'r|*') as sbd,
+        parallel_writer(root, None, 'SBD', workers) as write,
+    ):
         for member in sbd:
             match = re.fullmatch(r'.*dataset/cls/(\w+)\.mat', member.name)
             if match and match[1] not in in_voc:

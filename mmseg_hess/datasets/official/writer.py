@@ -32,7 +32,9 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def parallel_writer(root: Path, total: int, title: str, workers: int | None) -> Iterator[Write]:
+def parallel_writer(
+    root: Path, total: int | None, title: str, workers: int | None
+) -> Iterator[Write]:
     """Gives ``write(name, make, *arguments)``, which stores ``make(*arguments)`` unless it exists.
 
     Threads are enough, since inflating and PNG coding release the interpreter's lock.

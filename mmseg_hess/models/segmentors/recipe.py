@@ -1,5 +1,6 @@
 """The recipes' ways of evaluating an image."""
 
+import warnings
 from itertools import product
 
 import torch
@@ -35,11 +36,13 @@ class RecipeEncoderDecoder(EncoderDecoder):
     def _whole(self, images: Tensor) -> Tensor:
         size = images.shape[-2:]
         fitted = torch.Size(nearest_multiple(size, (self.test_cfg or {}).get('size_multiple', 1)))
-        if fitted == size:
-            return self.encode_decode(images, [dict(img_shape=size)])
-        images = resize(images, fitted, self.align_corners)
-        output = self.encode_decode(images, [dict(img_shape=fitted)])
-        return resize(output, size, self.align_corners)
+        if fitted != size:
+            images = resize(images, fitted, self.align_corners)
+        with warnings.catch_warnings():
+            # MMSeg would give the same advice once for every size of image.
+            warnings.filterwarnings('ignore', 'When align_corners=True')
+            output = self.encode_decode(images, [dict(img_shape=fitted)])
+        return output if fitted == size else resize(output, size, self.align_corners)
 
     def _windows(self, images: Tensor) -> Tensor:
         size, window = images.shape[-2:], self.test_cfg['crop_size']
