@@ -97,11 +97,10 @@ def test_a_softmax_checkpoint_becomes_log_evidence():
 
 def test_evidence_is_fp32_under_autocast():
     head = EvidentialDecodeHead(HEAD)
-    head.evidence.conv.bias.data.fill_(10)
-    with torch.autocast('cpu', torch.float16):
+    with torch.autocast('cpu', torch.bfloat16):
         evidence = head([torch.randn(2, 16, 5, 5)])
     assert evidence.dtype == torch.float32
-    assert 65504 < evidence.min() < evidence.max() < float('inf')
+    assert not torch.equal(evidence, evidence.bfloat16().float())
 
 
 @pytest.mark.parametrize(('anchored', 'size'), [(True, 2), (False, 3)])

@@ -45,6 +45,12 @@ def test_the_long_tail_is_hard_enough_to_lose_a_class():
     assert recalls_on_a_long_tail('sgd', dict(activation='relu')).min() < 0.1
 
 
+@pytest.mark.parametrize('optimizer', OPTIMIZERS)
+def test_subsets_that_are_quick_to_change_lose_no_class_either(optimizer):
+    # A small margin stands in for a long schedule.
+    assert recalls_on_a_long_tail(optimizer, dict(subset_margin=0.03), steps=1000).min() > 0.5
+
+
 def test_filter_opens_as_the_model_learns_and_prefers_right_pixels(tmp_path):
     write_scenes(tmp_path, dict(labeled=6, unlabeled=40, val=10))
     crop = {'train_dataloader.dataset.pipeline.2.crop_size': 64}

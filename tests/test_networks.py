@@ -66,6 +66,15 @@ def test_deep_stem_takes_the_keys_of_timm_and_unimatch(tmp_path):
     assert torch.equal(encoder.stem[7].running_var, stored['bn1.running_var'])
 
 
+def test_a_resnet_without_its_last_stage_takes_whole_weights(tmp_path):
+    stored = torchvision.models.resnet18().state_dict()
+    torch.save(stored, tmp_path / 'whole.pth')
+    stages = dict(num_stages=3, strides=(1, 2, 2), dilations=(1, 1, 1), out_indices=(2,))
+    encoder = PretrainedResNet(18, str(tmp_path / 'whole.pth'), **stages)
+    encoder.init_weights()
+    assert torch.equal(encoder.layer3[1].conv2.weight, stored['layer3.1.conv2.weight'])
+
+
 @pytest.mark.parametrize(('stored', 'built'), [(18, 34), (34, 18)])
 def test_weights_of_another_network_are_refused(tmp_path, stored, built):
     torch.save(PretrainedResNet(stored).state_dict(), tmp_path / 'other.pth')

@@ -109,6 +109,11 @@ def test_weights_that_do_not_match_are_an_error(finished, tmp_path):
         evaluate(cfg, tmp_path / 'partial.pth')
 
 
+def test_a_head_for_another_number_of_classes_is_refused(scenes, tmp_path):
+    with pytest.raises(ValueError, match='5 classes, but the head has num_classes=21'):
+        train(scene_config(scenes, tmp_path, 1, {'model.decode_head.head.num_classes': 21}))
+
+
 def test_tta_averages_evidence(finished, scenes, tmp_path):
     cfg, _, checkpoint = finished
     flips_only = cfg.copy()

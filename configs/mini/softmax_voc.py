@@ -6,11 +6,9 @@ _base_ = [
     '../_base_/runtime.py',
 ]
 
-model = dict(
-    backbone=dict(frozen=True), decode_head=dict(channels=32, level_channels=(32, 64, 96, 96))
-)
+model = dict(backbone=dict(frozen=True), ema_decay=0.99)  # 0.996 lags half of so short a run
 _base_.train_dataloader.dataset.pipeline[2].crop_size = 154
 train_dataloader = dict(batch_sampler=dict(total_batch_size=4), num_workers=0)
 val_dataloader = dict(num_workers=0)
-optim_wrapper = dict(optimizer=dict(lr=2.5e-5))
+optim_wrapper = dict(optimizer=dict(lr=1.5e-5))
 train_cfg = dict(max_iters=600, val_interval=600)

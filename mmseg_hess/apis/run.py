@@ -73,7 +73,8 @@ def evaluate(
     cfg.load_from, cfg.resume = str(checkpoint), False
     _extend_evaluator(cfg, out, uncertainty)
     if show or show_dir is not None:
-        drawing = dict(type='SegVisualizationHook', draw=True, show=show, wait_time=wait_time)
+        drawing = dict(type='SegVisualizationHook', draw=True, interval=1)
+        drawing |= dict(show=show, wait_time=wait_time)
         cfg.merge_from_dict({'default_hooks.visualization': drawing})
         if show_dir is not None:
             cfg.visualizer.save_dir = str(Path(show_dir).resolve())

@@ -1,20 +1,23 @@
-"""Hooks for the teacher, for divergence, for validation across ranks, and for checkpoints."""
+"""The hooks that the runner and the shipped configs add."""
 
 from typing import Any
 
 import numpy as np
 from mmengine.dist import broadcast
 from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
-from torch import nn
 
+from ..datasets import ListDataset, SemiDataset
 from ..models import UniMatch
 
 
-def _model(runner: Runner) -> nn.Module:
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+def segmentor(runner: Runner) -> Any:
+    """The model inside the wrappers for distribution and test-time augmentation."""
+    model = runner.model
+    while hasattr(model, 'module'):
+        model = model.module
+    return model
 
 
 @HOOKS.register_module()
@@ -22,7 +25,7 @@ class MeanTeacherHook(Hook):
     """Updates the teacher after each optimiser step. Does nothing for a model without one."""
 
     def before_train(self, runner: Runner) -> None:
-        model = _model(runner)
+        model = segmentor(runner)
         if isinstance(model, UniMatch) and model.teacher is not None:
             model.teacher.has_updater = True
             # By now `load_from` has been read. A resumed run keeps the teacher that it saved.
@@ -30,7 +33,7 @@ class MeanTeacherHook(Hook):
                 model.teacher.follow(model, step=0)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, **_: Any) -> None:
-        model, optimizer = _model(runner), runner.optim_wrapper
+        model, optimizer = segmentor(runner), runner.optim_wrapper
         if isinstance(model, UniMatch) and model.teacher is not None and optimizer.should_update():
             model.teacher.follow(model, runner.iter // optimizer._accumulative_counts)
 
@@ -47,11 +50,29 @@ class FiniteLossHook(Hook):
             )
 
 
+class ClassCountHook(Hook):
+    """Refuses a head that was left at another data set's number of classes."""
+
+    def before_train(self, runner: Runner) -> None:
+        self._check(runner, runner.train_dataloader.dataset)
+
+    def before_test(self, runner: Runner) -> None:
+        self._check(runner, runner.test_dataloader.dataset)
+
+    def _check(self, runner: Runner, dataset: Any) -> None:
+        if isinstance(dataset, ListDataset | SemiDataset):
+            named, predicted = len(dataset.metainfo['classes']), segmentor(runner).num_classes
+            if named != predicted:
+                raise ValueError(
+                    f'The data set has {named} classes, but the head has num_classes={predicted}.'
+                )
+
+
 class RankZeroBuffersHook(Hook):
     """Validates what gets saved: without SyncBN, each rank has statistics of its own."""
 
     def before_val(self, runner: Runner) -> None:
-        for buffer in _model(runner).buffers():
+        for buffer in segmentor(runner).buffers():
             broadcast(buffer)
 
 

@@ -13,7 +13,7 @@ from torch import nn
 
 from ..evaluation import StreamingMetric
 from ..models.backbones.weights import unfilled_keys
-from .hooks import PlainCheckpointHook, RankZeroBuffersHook
+from .hooks import ClassCountHook, PlainCheckpointHook, RankZeroBuffersHook, segmentor
 
 # Stock configs add a few layers to a pretrained encoder, such as Swin's output norms.
 _MIN_FILLED_SHARE = 0.9
@@ -26,6 +26,7 @@ class HessRunner(Runner):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._needs_every_weight = False
         super().__init__(*args, **kwargs)
+        self.register_hook(ClassCountHook())
         self.register_hook(PlainCheckpointHook(), 'LOWEST')
         if self.distributed:
             self.register_hook(RankZeroBuffersHook())
@@ -43,12 +44,9 @@ class HessRunner(Runner):
 
     def build_evaluator(self, evaluator: Any) -> Any:
         built = super().build_evaluator(evaluator)
-        model = self.model
-        while hasattr(model, 'module'):  # distribution and test-time augmentation wrap it
-            model = model.module
         for metric in built.metrics:
             if isinstance(metric, StreamingMetric):
-                metric.bind(model)
+                metric.bind(segmentor(self))
         return built
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:

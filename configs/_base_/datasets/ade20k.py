@@ -1,6 +1,6 @@
 import os
 
-_base_ = 'benchmark.py'
+_base_ = 'unrotated.py'
 
 source = dict(data_root=os.environ.get('DATA_ROOT', 'data/ade20k'), metainfo='ade')
 train_dataloader = dict(dataset=dict(**source, labeled='splits/1_64/labeled.txt'))

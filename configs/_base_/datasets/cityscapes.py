@@ -1,6 +1,6 @@
 import os
 
-_base_ = 'benchmark.py'
+_base_ = 'lists.py'
 
 source = dict(data_root=os.environ.get('DATA_ROOT', 'data/cityscapes'), metainfo='cityscapes')
 train_dataloader = dict(dataset=dict(**source, labeled='splits/1_16/labeled.txt'))

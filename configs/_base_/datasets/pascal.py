@@ -1,6 +1,6 @@
 import os
 
-_base_ = 'benchmark.py'
+_base_ = 'lists.py'
 
 source = dict(data_root=os.environ.get('DATA_ROOT', 'data/pascal'), metainfo='voc')
 train_dataloader = dict(dataset=dict(**source, labeled='splits/92/labeled.txt'))
