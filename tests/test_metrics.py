@@ -104,6 +104,13 @@ def test_the_image_that_pads_a_rank_is_not_counted(monkeypatch):
     assert feed(UncertaintyMetric(evidential=True), outputs, labels).evaluate(8) != expected
 
 
+@pytest.mark.parametrize('count', range(1, 9))
+def test_equal_images_have_no_correlation(count):
+    outputs, labels = images(1, evidential=True)
+    scores = measure(UncertaintyMetric(evidential=True), [*outputs] * count, [*labels] * count)
+    assert np.isnan(scores['pearson_images'])
+
+
 def test_metrics_do_not_guess_what_the_output_is():
     with pytest.raises(ValueError, match='set evidential=True or False'):
         feed(UncertaintyMetric(), *images(1, True))

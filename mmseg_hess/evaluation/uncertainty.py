@@ -98,5 +98,8 @@ def _moments(x: Tensor, y: Tensor) -> Tensor:
 
 def _pearson(moments: Tensor) -> Tensor:
     means = moments[0, 1:] / moments[0, 0]
-    covariance = moments[1:, 1:] / moments[0, 0] - means.outer(means)
-    return covariance[0, 1] / covariance.diag().prod().sqrt()
+    squares = moments[1:, 1:] / moments[0, 0]
+    covariance = squares - means.outer(means)
+    # The variance of a constant comes out as rounding error, not as zero.
+    varies = (covariance.diag() > 1e-12 * squares.diag()).all()
+    return (covariance[0, 1] / covariance.diag().prod().sqrt()).where(varies, torch.nan)
