@@ -16,6 +16,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     os.environ.setdefault('LOCAL_RANK', str(arguments.pop('local_rank', 0)))
     command(**arguments)
     if torch.distributed.is_available() and torch.distributed.is_initialized():
+        # A rank that exits while gloo still finishes its last exchange can abort.
+        torch.distributed.barrier()
         torch.distributed.destroy_process_group()
 
 
