@@ -12,19 +12,8 @@ MAX_LOG_EVIDENCE = 40.0
 
 def relu_evidence(scores: Tensor) -> Tensor:
     """ReLU's value with softplus's gradient, so that a negative score can still recover."""
-    return _RecoveringReLU.apply(scores)
-
-
-class _RecoveringReLU(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, scores: Tensor) -> Tensor:
-        ctx.save_for_backward(scores)
-        return scores.relu()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        (scores,) = ctx.saved_tensors
-        return scores.sigmoid().mul_(gradient)
+    smooth = F.softplus(scores)
+    return scores.detach().relu() + (smooth - smooth.detach())
 
 
 def exp_evidence(scores: Tensor, revival: float = 1.0) -> Tensor:
