@@ -7,6 +7,7 @@ from mmengine.logging import print_log
 from mmseg.registry import METRICS, MODELS
 from torch import Tensor, nn
 
+from ..models import EvidentialUniMatch, UniMatch
 from .streaming import StreamingMetric, Sums
 
 
@@ -34,8 +35,8 @@ class PseudoLabelMetric(StreamingMetric):
 
     def sums_of(self, output: Tensor, label: Tensor, counted: Tensor) -> Sums:
         if self.pseudo_filter is None:
-            kind = 'UncertaintyFilter' if self.evidential else 'SoftmaxFilter'
-            self.pseudo_filter = MODELS.build(dict(type=kind))
+            segmentor = EvidentialUniMatch if self.evidential else UniMatch
+            self.pseudo_filter = MODELS.build(dict(type=segmentor.default_filter))
         accepted = self.pseudo_filter(output[None])[0] & counted
         predicted = output.max(0).indices
         groups = dict(
