@@ -5,6 +5,6 @@ from setuptools import find_packages, setup
 setup(
     packages=[*find_packages(include=['mmseg_hess*']), 'mmseg_hess.configs'],
     package_dir={'mmseg_hess': 'mmseg_hess', 'mmseg_hess.configs': 'configs'},
-    package_data={'mmseg_hess.configs': ['**/*.py']},
+    package_data={'mmseg_hess.configs': ['**/*.py'], 'mmseg_hess.apis.report': ['*.html']},
     include_package_data=False,
 )

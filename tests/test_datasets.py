@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torchvision.transforms import functional
 
 from mmseg_hess.apis.scenes import CLASSES
 from mmseg_hess.datasets import (
@@ -15,6 +16,7 @@ from mmseg_hess.datasets import (
     StrongView,
     TwoSourceSampler,
     WeakView,
+    colour,
     sampler,
     shared_batch_sampler,
 )
@@ -68,7 +70,7 @@ def test_lists_read_the_same_however_they_were_saved(tmp_path, text):
     ('content', 'message'),
     [
         (b'\n', 'is empty'),
-        ('a.png'.encode('utf-16'), 'UTF-8'),
+        ('é.png'.encode('cp1252'), 'UTF-8'),
         (b'\na.png b.png c.png', 'line 2: expected'),
         (b'images/labeled_0.png', 'line 1: .* has no mask'),
     ],
@@ -91,7 +93,7 @@ def test_a_missing_file_is_named_before_training(root, name):
     [
         ('masks', np.full((48, 48), 5, np.uint8), r'labeled_2.png has the value 5'),
         ('masks', np.full((48, 48), 257, np.uint16), r'labeled_2.png has the value 257'),
-        ('masks', np.zeros((48, 48, 3), np.uint8), r'labeled_2.png is RGB'),
+        ('masks', np.full((48, 48, 3), (1, 2, 3), np.uint8), r'labeled_2.png is RGB in colour'),
         ('masks', np.zeros((48, 40), np.uint8), r'images.labeled_2.* 48 × 48.*masks.* 40 × 48'),
         ('images', np.full((48, 48), 4095, np.uint16), r'labeled_2.png has more than 8 bits'),
     ],
@@ -105,7 +107,7 @@ def test_a_bad_file_is_named_before_training(root, name, array, message):
 def test_masks_of_0_and_255_are_not_taken_for_all_background(root):
     for path in (root / 'masks').iterdir():
         Image.fromarray(255 * np.eye(48, dtype=np.uint8)).save(path)
-    with pytest.raises(ValueError, match='save the foreground as 1'):
+    with pytest.raises(ValueError, match='If 255 marks the foreground'):
         labeled(root)
 
 
@@ -167,6 +169,29 @@ def test_strong_view_treats_the_image_as_bgr():
     blue[..., 0] = 255
     grey = StrongView(jitter_prob=0, grey_prob=1, blur_prob=0)(dict(img=blue))['img']
     assert (grey == 29).all()
+
+
+@pytest.mark.parametrize(
+    ('name', 'amount'),
+    [
+        *itertools.product(['brightness', 'contrast', 'saturation'], [0.5, 1.5]),
+        ('hue', -0.25),
+        ('hue', 0.1),
+    ],
+)
+def test_colour_adjustments_are_those_of_torchvision(name, amount):
+    bgr = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    rgb = torch.from_numpy(bgr[..., ::-1] / 255).permute(2, 0, 1)
+    expected = 255 * getattr(functional, f'adjust_{name}')(rgb, amount).permute(1, 2, 0).numpy()
+    gaps = np.abs(getattr(colour, name)(bgr, amount)[..., ::-1] - expected)
+    assert gaps.mean() < 1.5
+    assert gaps.max() < (12 if name == 'hue' else 1.5)  # hue has 256 steps of up to six levels
+
+
+def test_labelled_only_training_sees_the_same_labelled_crops(root):
+    (alone, beside) = (semi(root, strong_views=count)[Draw(2, 1, (0, 5))] for count in (0, 2))
+    assert torch.equal(alone['inputs'], beside['inputs'])
+    assert 'unlabeled_views' not in alone['data_samples']
 
 
 def test_cutmix_boxes_follow_the_recipe():

@@ -1,6 +1,7 @@
 custom_imports = dict(imports=['mmseg_hess'])
 default_scope = 'mmseg'
 runner_type = 'HessRunner'
+channels_last = True
 randomness = dict(seed=0)
 env_cfg = dict(
     cudnn_benchmark=False,  # validation images differ in size, and each size would be tuned anew
@@ -10,6 +11,7 @@ env_cfg = dict(
 default_hooks = dict(
     teacher=dict(type='MeanTeacherHook'),
     finite_loss=dict(type='FiniteLossHook'),
+    stalls=dict(type='StallWarningHook'),
     logger=dict(type='LoggerHook', interval=50, log_metric_by_epoch=False),
     checkpoint=dict(
         type='CheckpointHook', by_epoch=False, interval=1000, max_keep_ckpts=2, save_best='mIoU'

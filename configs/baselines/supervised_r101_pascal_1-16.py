@@ -3,13 +3,4 @@ _base_ = 'unimatch_r101_pascal_1-16.py'
 for semi_key in ('pseudo_filter', 'ema_decay', 'feature_perturbation'):
     _base_.model.pop(semi_key, None)
 model = dict(type='RecipeEncoderDecoder')
-train_dataloader = dict(
-    sampler=dict(type='InfiniteSampler'),
-    dataset=dict(
-        _delete_=True,
-        type='ListDataset',
-        ann_file=_base_.train_dataloader.dataset.labeled,
-        pipeline=_base_.train_dataloader.dataset.pipeline,
-        **_base_.source,
-    ),
-)
+train_dataloader = dict(dataset=dict(strong_views=0))

@@ -1,3 +1,4 @@
+from .images import LoadImage
 from .list_dataset import ListDataset
 from .masks import LoadMask
 from .sampler import TwoSourceSampler, shared_batch_sampler
@@ -6,6 +7,7 @@ from .views import StrongView, WeakView
 
 __all__ = [
     'ListDataset',
+    'LoadImage',
     'LoadMask',
     'SemiDataset',
     'StrongView',

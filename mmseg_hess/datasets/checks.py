@@ -1,57 +1,144 @@
-"""What is verified about a list's files before step 1."""
+"""Verifying a list's files: the part that protects a run, or all of it for ``check``."""
 
+import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
+from os import cpu_count
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from mmengine.logging import print_log
-from PIL import Image
 
-from .masks import IGNORE_INDEX, read_mask, size_mismatch
+from ..errors import InputError
+from .encoding import IGNORE_INDEX, open_mask, spelt
+from .formats import image_format, mask_encoding
+from .masks import require_same_size
 
-_CHUNK = 1024  # bounds the number of pending jobs
+_CHUNK = 256  # bounds the number of pending jobs
+_MAX_THREADS = 8  # each may hold a decoded aerial image
+
+Item = TypeVar('Item')
+Result = TypeVar('Result')
 
 
-def check_files(items: Sequence[dict], num_classes: int) -> np.ndarray:
-    """Opens every image's header and reads every mask.
+class Pair(NamedTuple):
+    image: str
+    mask: str | None
 
-    Returns:
-        ``(256,)``: how many pixels hold each mask value.
+
+class Problem(NamedTuple):
+    file: str
+    error: Exception
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """``map``, on several cores as far as ``work`` is decoding."""
+    pending = iter(items)
+    with ThreadPoolExecutor(min(cpu_count() or 1, _MAX_THREADS)) as pool:
+        while chunk := list(islice(pending, _CHUNK)):
+            yield from pool.map(work, chunk)
+
+
+def digest(pixels: np.ndarray) -> bytes:
+    """Equal for equal pictures, whatever their files are called."""
+    return hashlib.sha1(np.ascontiguousarray(pixels).data, usedforsecurity=False).digest()
+
+
+@dataclass
+class Finding:
+    """What one pair of files turned out to hold."""
+
+    pair: Pair
+    problems: list[Problem] = field(default_factory=list)
+    pixels: np.ndarray | int = 0  # (256,) counts of each label
+    digest: bytes | None = None
+    palette: dict[int, int] = field(default_factory=dict)  # the used indices' colours
+
+
+class Inspector:
+    """Reads pairs as training would.
+
+    Args:
+        decode: Also decode each image. Otherwise an ordinary image shows only its header.
     """
-    pixels = np.zeros(IGNORE_INDEX + 1, np.int64)
-    with ThreadPoolExecutor() as pool:
-        for start in range(0, len(items), _CHUNK):
-            chunk = items[start : start + _CHUNK]
-            pixels += sum(pool.map(lambda item: _check_item(item, num_classes), chunk))
-    return pixels
+
+    def __init__(self, metainfo: Mapping, decode: bool) -> None:
+        self.format, self.encoding = image_format(metainfo), mask_encoding(metainfo)
+        self.decode = decode
+        self.compares_palettes = not metainfo.get('masks')
+        self._first_use: dict[int, tuple[int, str]] = {}
+
+    def inspect(self, pairs: Iterable[Pair]) -> Iterator[Finding]:
+        for finding in in_threads(self._read, pairs):
+            self._compare_palette(finding)
+            yield finding
+
+    def _read(self, pair: Pair) -> Finding:
+        finding, size = Finding(pair), None
+        try:
+            if self.decode:
+                pixels = self.format.read(pair.image)
+                size, finding.digest = pixels.shape[:2], digest(pixels)
+            else:
+                size = self.format.size(pair.image)
+        except (OSError, InputError) as error:
+            finding.problems.append(Problem(pair.image, error.with_traceback(None)))
+        if pair.mask is not None:
+            self._read_mask(finding, pair.mask, size)
+        return finding
+
+    def _read_mask(self, finding: Finding, path: str, size: tuple[int, ...] | None) -> None:
+        try:
+            mask = open_mask(path, self.format.exif)
+            try:
+                require_same_size(finding.pair.image, size or mask.places.shape, mask)
+            except InputError as error:
+                finding.problems.append(Problem(path, error.with_traceback(None)))
+            labels = self.encoding.labels(mask)
+        except (OSError, InputError) as error:
+            finding.problems.append(Problem(path, error.with_traceback(None)))
+            return
+        finding.pixels = np.bincount(labels, mask.counts, IGNORE_INDEX + 1).astype(np.int64)
+        if mask.mode == 'P' and self.compares_palettes:
+            finding.palette = {int(i): int(mask.colours[i]) for i in np.flatnonzero(mask.counts)}
+
+    def _compare_palette(self, finding: Finding) -> None:
+        """Editors renumber a palette as they save, and then only the colours still tell."""
+        path = str(finding.pair.mask)
+        for index, colour in finding.palette.items():
+            first, other = self._first_use.setdefault(index, (colour, path))
+            if first != colour:
+                message = (
+                    f'Index {index} is {spelt(colour, True)} in the mask {path}, but '
+                    f'{spelt(first, True)} in {other}. `mmseg-hess init` reads such masks by '
+                    f'colour. If the indices are right, state them in metainfo.masks.'
+                )
+                finding.problems.append(Problem(path, InputError(message)))
+                return
 
 
-def check_classes(pixels: np.ndarray, classes: Sequence[str], list_path: str) -> None:
-    """Refuses masks with fewer than two classes, and names the classes without a pixel."""
-    absent = [name for name, count in zip(classes, pixels, strict=False) if count == 0]
-    if len(classes) - len(absent) < 2:
-        raise ValueError(
-            f'The masks of {list_path} hold fewer than two classes. {IGNORE_INDEX} means '
-            f'"ignore": if it marks the foreground, save the foreground as 1.'
-        )
-    if absent:
+def require_sound(pairs: Iterable[Pair], metainfo: Mapping, list_path: str) -> None:
+    """Raises the first problem, and warns of the classes that no mask has."""
+    pixels, labeled = np.zeros(IGNORE_INDEX + 1, np.int64), False
+    for finding in Inspector(metainfo, decode=False).inspect(pairs):
+        if finding.problems:
+            raise finding.problems[0].error
+        pixels += finding.pixels
+        labeled |= finding.pair.mask is not None
+    if labeled and (absent := absent_classes(pixels, metainfo, list_path)):
         print_log(f'No mask of {list_path} has a pixel of {absent}.', 'current', logging.WARNING)
 
 
-def _check_item(item: dict, num_classes: int) -> np.ndarray | int:
-    image_path, mask_path = item['img_path'], item.get('seg_map_path')
-    try:
-        with Image.open(image_path) as image:
-            size, mode = image.size[::-1], image.mode
-    except OSError as error:
-        raise type(error)(f'Cannot read the image {image_path}: {error}') from None
-    if mode.startswith(('I', 'F')):
-        raise ValueError(f'The image {image_path} has more than 8 bits: convert it to 8 bits.')
-    if mask_path is None:
-        return 0
-    mask = read_mask(mask_path, num_classes)
-    # The loader may turn a photograph upright, so LoadMask has the last word on orientation.
-    if sorted(mask.shape) != sorted(size):
-        raise size_mismatch(image_path, size, mask_path, mask.shape)
-    return np.bincount(mask.ravel(), minlength=IGNORE_INDEX + 1)
+def absent_classes(pixels: np.ndarray, metainfo: Mapping, list_path: str) -> Sequence[str]:
+    """The names of the classes without a pixel. Refuses masks with fewer than two."""
+    classes = metainfo['classes']
+    absent = [name for name, count in zip(classes, pixels, strict=False) if count == 0]
+    if len(classes) - len(absent) < 2:
+        raise InputError(
+            f'The masks of {list_path} hold fewer than two classes. If {IGNORE_INDEX} marks the '
+            f'foreground and not "ignore", `mmseg-hess init` writes a config that says so.'
+        )
+    return absent

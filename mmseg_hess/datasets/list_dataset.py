@@ -1,15 +1,18 @@
 """A data set named by a list file."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mmengine.dataset import BaseDataset
+from mmengine.dataset import BaseDataset, Compose
 from mmseg.registry import DATASETS
-from mmseg.utils import get_classes, get_palette
 
-from .checks import check_classes, check_files
+from ..errors import InputError
+from .checks import Pair, require_sound
+from .formats import full_metainfo, image_format, mask_encoding
 from .lists import read_list
-from .masks import IGNORE_INDEX
+
+_STOCK_COLOUR_TYPES = {'color': {}, 'color_ignore_orientation': dict(exif=False)}
 
 
 @DATASETS.register_module()
@@ -19,54 +22,77 @@ class ListDataset(BaseDataset):
     Args:
         ann_file: The list, absolute or relative to ``data_root``.
         data_root: The folder that the list's paths start from.
-        metainfo: ``classes``, the names in index order, and optionally their ``palette``.
+        metainfo: ``classes``, the names in index order. Optionally their ``palette``, and the
+            arguments of an ``ImageFormat`` as ``images`` and of a ``MaskEncoding`` as ``masks``.
             Or the name of a set that MMSeg knows, such as ``'voc'``, or ``'coco'``.
         labeled: If false, masks are never opened, whether or not the list names them.
+        pipeline: Its ``LoadImageFromFile`` is run as a ``LoadImage``. Configs keep the stock
+            name because MMSeg's inferencer looks for it.
     """
 
     def __init__(
         self,
         ann_file: str,
         data_root: str,
-        metainfo: dict | str,
+        metainfo: Mapping | str,
         labeled: bool = True,
+        pipeline: Sequence[dict] = (),
         **kwargs: Any,
     ) -> None:
-        if isinstance(metainfo, str):
-            metainfo = _named_metainfo(metainfo)
-        count = len(metainfo.get('classes', ()))
-        if not 2 <= count <= IGNORE_INDEX:
-            raise ValueError(f'metainfo must name 2 to {IGNORE_INDEX} classes, got {count}')
-        colours = get_palette('ade') * 2
+        metainfo, pipeline = with_image_format(metainfo, pipeline)
         self.labeled = labeled
+        self._mask_settings = dict(
+            mask_encoding=mask_encoding(metainfo), exif=image_format(metainfo).exif
+        )
         super().__init__(
             ann_file=ann_file,
             data_root=os.path.expanduser(data_root),
-            metainfo=dict(palette=colours[:count]) | dict(metainfo),
+            metainfo=metainfo,
+            pipeline=pipeline,
             **kwargs,
         )
 
     def load_data_list(self) -> list[dict]:
-        classes = self.metainfo['classes']
-        items = []
-        for line, image, mask in read_list(self.ann_file):
-            item = dict(img_path=os.path.join(self.data_root, image), seg_map_path=None)
-            if self.labeled:
-                if mask is None:
-                    raise ValueError(f'{self.ann_file}, line {line}: {image!r} has no mask.')
-                item['seg_map_path'] = os.path.join(self.data_root, mask)
-            items.append(item | dict(num_classes=len(classes)))
-        pixels = check_files(items, len(classes))
-        if self.labeled:
-            check_classes(pixels, classes, self.ann_file)
-        return items
+        pairs = listed_pairs(self.ann_file, self.data_root, self.labeled)
+        require_sound(pairs, self.metainfo, self.ann_file)
+        return [dict(img_path=image, seg_map_path=mask) for image, mask in pairs]
+
+    def get_data_info(self, idx: int) -> dict:
+        return super().get_data_info(idx) | self._mask_settings
+
+    def image_paths(self) -> set[str]:
+        return {os.path.abspath(self.get_data_info(i)['img_path']) for i in range(len(self))}
+
+    def samples(self, index: int, count: int) -> list[dict]:
+        """``count`` passes of one image through the pipeline, which loads it only once."""
+        load, *steps = self.pipeline.transforms
+        loaded, rest = load(self.get_data_info(index)), Compose(steps)
+        return [rest(loaded | dict(img=loaded['img'].copy())) for _ in range(count)]
 
 
-def _named_metainfo(name: str) -> dict:
-    if name != 'coco':
-        return dict(classes=get_classes(name), palette=get_palette(name))
-    # COCO-Stuff lists the 80 things first, in the order of their ids.
-    return dict(
-        classes=['background', *get_classes('cocostuff')[:80]],
-        palette=[[0, 0, 0], *get_palette('cocostuff')[:80]],
-    )
+def listed_pairs(list_path: str, data_root: str, labeled: bool) -> list[Pair]:
+    pairs = []
+    for line, image, mask in read_list(list_path):
+        if labeled and mask is None:
+            raise InputError(f'{list_path}, line {line}: {image!r} has no mask.')
+        mask_path = os.path.join(data_root, mask) if labeled and mask else None
+        pairs.append(Pair(os.path.join(data_root, image), mask_path))
+    return pairs
+
+
+def with_image_format(metainfo: Mapping | str, pipeline: Sequence[dict]) -> tuple[dict, list]:
+    """Gives the metainfo and the pipeline's loading step one and the same image format."""
+    info, steps = full_metainfo(metainfo), list(pipeline)
+    first = dict(steps[0]) if steps and isinstance(steps[0], Mapping) else {}
+    kind = first.pop('type', None)
+    if kind == 'LoadImageFromFile' and first.keys() <= {'color_type'}:
+        stated = _STOCK_COLOUR_TYPES.get(first.get('color_type', 'color'))
+    else:
+        stated = first if kind == 'LoadImage' else None
+    if stated is not None:
+        if settings := stated | dict(info.get('images') or {}):
+            info['images'] = settings
+        steps[0] = dict(type='mmseg.LoadImage', **settings)
+    elif info.get('images'):
+        raise InputError('metainfo.images needs a pipeline that starts with LoadImage.')
+    return info, steps

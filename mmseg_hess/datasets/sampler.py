@@ -9,6 +9,8 @@ from mmengine.dist import get_dist_info, get_world_size, sync_random_seed
 from mmseg.registry import DATA_SAMPLERS
 from torch.utils.data import BatchSampler, Sampler
 
+from ..errors import InputError
+
 
 class Draw(NamedTuple):
     """An index into a ``SemiDataset``."""
@@ -29,16 +31,13 @@ class TwoSourceSampler(Sampler):
     def __init__(self, dataset: Any, seed: int | None = None) -> None:
         if not hasattr(dataset, 'unlabeled'):
             raise TypeError(f'TwoSourceSampler needs a SemiDataset, got {type(dataset).__name__}')
-        self.sizes = (len(dataset.labeled), len(dataset.unlabeled))
+        self.sizes = (len(dataset.labeled), len(dataset.unlabeled or dataset.labeled))
         self.seed = sync_random_seed() if seed is None else seed
         self.rank, self.world_size = get_dist_info()
         self.skipped = 0
 
     def skip(self, num_samples: int) -> None:
-        """Starts after this rank's first ``num_samples``: the step times its batch size.
-
-        MMEngine calls this when it resumes.
-        """
+        """Starts after this rank's first ``num_samples``: the step times its batch size."""
         self.skipped = num_samples
 
     def __iter__(self) -> Iterator[Draw]:
@@ -68,19 +67,16 @@ class TwoSourceSampler(Sampler):
 def shared_batch_sampler(
     sampler: Sampler, batch_size: int | None, total_batch_size: int
 ) -> BatchSampler:
-    """Gives each process its share of ``total_batch_size``, unless ``batch_size`` is set.
-
-    MMEngine seeks only through a ``BatchSampler`` of exactly that class, hence no subclass.
-    """
+    """Gives each process its share of ``total_batch_size``, unless ``batch_size`` is set."""
     if batch_size is None:
         processes = get_world_size()
         batch_size, left_over = divmod(total_batch_size, processes)
         if left_over:
-            raise ValueError(
+            raise InputError(
                 f'total_batch_size={total_batch_size} cannot be split among {processes} processes.'
             )
     if batch_size < 2:
-        raise ValueError(
+        raise InputError(
             f'Each process needs a batch of at least 2, but gets {batch_size}: CutMix and '
             f'BatchNorm need a second image. Use fewer processes or a larger batch.'
         )

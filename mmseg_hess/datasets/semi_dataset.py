@@ -5,14 +5,15 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import cv2
 import numpy as np
 import torch
 from mmengine.dataset import Compose
 from mmseg.registry import DATASETS
 from torch import Tensor
 
+from .encoding import IGNORE_INDEX
 from .list_dataset import ListDataset
-from .masks import IGNORE_INDEX
 from .sampler import Draw
 from .views import cutmix_box
 
@@ -34,6 +35,7 @@ class SemiDataset:
             ``unlabeled.txt`` beside ``labeled``.
         strong_pipeline: Makes a strong view from a weak one, and must not move pixels.
             By default a ``StrongView``.
+        strong_views: V. With 0 there are no unlabelled images, for a labelled-only baseline.
         partner_crop: CutMix pastes from a second crop of the same image (V1), not from
             another image of the batch (V2).
     """
@@ -50,18 +52,18 @@ class SemiDataset:
         partner_crop: bool = False,
         cutmix_prob: float = 0.5,
     ) -> None:
-        if strong_views < 1:
-            raise ValueError(f'strong_views must be at least 1, got {strong_views}')
+        if strong_views < 0:
+            raise ValueError(f'strong_views must not be negative, got {strong_views}')
         if any(step['type'] == 'LoadAnnotations' for step in pipeline):
             raise ValueError(
                 'Use LoadMask in the pipeline of a SemiDataset: '
                 'LoadAnnotations cannot serve unlabelled images.'
             )
-        unlabeled = unlabeled or os.path.join(os.path.dirname(labeled), 'unlabeled.txt')
+        unlabeled = unlabeled or list_beside(labeled)
         self.labeled = ListDataset(labeled, data_root, metainfo, pipeline=pipeline)
-        self.unlabeled = ListDataset(
-            unlabeled, data_root, metainfo, labeled=False, pipeline=pipeline
-        )
+        self.unlabeled = None
+        if strong_views:
+            self.unlabeled = ListDataset(unlabeled, data_root, metainfo, False, pipeline)
         self.strong_pipeline = Compose(
             [dict(type='mmseg.StrongView')] if strong_pipeline is None else strong_pipeline
         )
@@ -74,14 +76,16 @@ class SemiDataset:
         return self.labeled.metainfo
 
     def __len__(self) -> int:
-        return max(len(self.labeled), len(self.unlabeled))
+        return max(len(self.labeled), len(self.unlabeled or ()))
 
     def __getitem__(self, draw: Draw) -> dict:
         if not isinstance(draw, Draw):
             raise TypeError("A SemiDataset needs sampler=dict(type='TwoSourceSampler').")
         with _seeded(draw.seed):
             item = self.labeled[draw.labeled]
-            crops = [self.unlabeled[draw.unlabeled] for _ in range(self.num_crops)]
+            if self.unlabeled is None:
+                return item
+            crops = self.unlabeled.samples(draw.unlabeled, self.num_crops)
             views = torch.stack([self._views(crop['inputs']) for crop in crops])
             height, width = views.shape[-2:]
             boxes = [cutmix_box(height, width, self.cutmix_prob) for _ in range(self.strong_views)]
@@ -95,11 +99,16 @@ class SemiDataset:
 
     def _views(self, weak: Tensor) -> Tensor:
         """``(3, H, W)`` to ``(1 + V, 3, H, W)``."""
-        image = weak.permute(1, 2, 0).numpy()
+        image = cv2.merge(list(weak.numpy()))  # several times faster than a transposed copy
         strong = [
             self.strong_pipeline(dict(img=image.copy()))['img'] for _ in range(self.strong_views)
         ]
-        return torch.from_numpy(np.stack([image, *strong])).permute(0, 3, 1, 2)
+        return torch.from_numpy(np.array([cv2.split(view) for view in (image, *strong)]))
+
+
+def list_beside(labeled: str) -> str:
+    """Where the unlabelled list is, unless the config says."""
+    return os.path.join(os.path.dirname(labeled), 'unlabeled.txt')
 
 
 @contextmanager

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
-from PIL import Image, ImageFilter
-from torchvision.transforms import ColorJitter
+from PIL import Image
 
-from .masks import IGNORE_INDEX
+from .colour import ADJUSTMENTS, greyscale
+from .encoding import IGNORE_INDEX
 
 
 @TRANSFORMS.register_module()
@@ -75,21 +75,25 @@ class StrongView(BaseTransform):
         blur_prob: float = 0.5,
         blur_sigma: tuple[float, float] = (0.1, 2.0),
     ) -> None:
-        self.jitter = ColorJitter(*jitter)
+        if min(jitter) < 0 or jitter[3] > 0.5:
+            raise ValueError(f'jitter must not be negative, nor above 0.5 for hue, got {jitter}')
+        self.ranges = [(max(1 - x, 0), 1 + x) for x in jitter[:3]] + [(-jitter[3], jitter[3])]
         self.jitter_prob = jitter_prob
         self.grey_prob = grey_prob
         self.blur_prob = blur_prob
         self.blur_sigma = blur_sigma
 
     def transform(self, results: dict) -> dict:
-        image = Image.fromarray(cv2.cvtColor(results['img'], cv2.COLOR_BGR2RGB))
+        image = np.ascontiguousarray(results['img'])
         if np.random.rand() < self.jitter_prob:
-            image = self.jitter(image)
+            for index in np.random.permutation(len(ADJUSTMENTS)):
+                image = ADJUSTMENTS[index](image, np.random.uniform(*self.ranges[index]))
         if np.random.rand() < self.grey_prob:
-            image = image.convert('L').convert('RGB')
+            image = greyscale(image)
         if np.random.rand() < self.blur_prob:
-            image = image.filter(ImageFilter.GaussianBlur(np.random.uniform(*self.blur_sigma)))
-        results['img'] = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
+            sigma = np.random.uniform(*self.blur_sigma)
+            image = cv2.GaussianBlur(image, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
+        results['img'] = image
         return results
 
 

@@ -1,4 +1,4 @@
-_base_ = 'softmax_camvid.py'
+_base_ = 'softmax_v1_camvid.py'
 
 model = dict(
     type='EvidentialUniMatch',

@@ -1,4 +1,4 @@
-_base_ = 'softmax_voc.py'
+_base_ = 'softmax_v2_voc.py'
 
 model = dict(
     type='EvidentialUniMatch',

@@ -1,0 +1,1 @@
+"""Working out a data set from a user's folders."""
