@@ -1,9 +1,11 @@
 """The semi-supervised step, against the recipes written out pixel by pixel."""
 
+import weakref
+
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import CLASSES, HEAD, SIZE, samples_of, semi_batch, tiny_model
+from helpers import BACKBONE, CLASSES, HEAD, SIZE, samples_of, semi_batch, tiny_model
 from mmseg.registry import MODELS
 from torch import nn
 from torch.testing import assert_close
@@ -183,6 +185,20 @@ def test_every_weight_learns_under_autocast_after_the_partner_pass():
         losses = model.loss(*semi_batch(crops=2))
     model.parse_losses(losses)[0].backward()
     assert all(parameter.grad is not None for parameter in model.parameters())
+
+
+@pytest.mark.parametrize('recomputes', [False, True])
+def test_the_weak_streams_are_freed_before_the_strong_one_runs(recomputes):
+    model = tiny_model(backbone=BACKBONE | dict(with_cp=recomputes), **V1)
+    outputs = []
+
+    def note(_, __, output):
+        outputs.append([weakref.ref(output), [earlier[0]() is not None for earlier in outputs]])
+
+    model.backbone.relu.register_forward_hook(note)
+    model.parse_losses(model.loss(*semi_batch()))[0].backward()
+    assert outputs[1][1] == [recomputes]
+    assert model.backbone.conv1.weight.grad.abs().sum() > 0
 
 
 def test_an_auxiliary_head_learns_from_the_labelled_half():

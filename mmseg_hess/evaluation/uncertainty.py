@@ -6,7 +6,7 @@ import torch
 from mmseg.registry import METRICS
 from torch import Tensor
 
-from ..functional import uncertainty
+from ..functional import predict_with_doubt
 from .streaming import StreamingMetric, Sums
 
 _CALIBRATION_BINS = 15
@@ -35,9 +35,9 @@ class UncertaintyMetric(StreamingMetric):
         self.confidence = confidence
 
     def sums_of(self, output: Tensor, label: Tensor, counted: Tensor) -> Sums:
-        best, predicted = output.max(0)
+        predicted, doubt = predict_with_doubt(output, bool(self.evidential), self.confidence)
         right = (predicted == label)[counted].double()
-        doubt = self._doubt(output, best, predicted)[counted].double()
+        doubt = doubt[counted].double()
         confidence = 1 - doubt
 
         low, high = _LOG_ODDS_RANGE
@@ -52,16 +52,6 @@ class UncertaintyMetric(StreamingMetric):
             images=_moments(doubt.mean()[None][:images], 1 - right.mean()[None][:images]),
         )
 
-    def _doubt(self, output: Tensor, best: Tensor, predicted: Tensor) -> Tensor:
-        """One less the confidence, ``(H, W)``, found without a subtraction that would round."""
-        if self.confidence == 'evidence':
-            if not self.evidential:
-                raise ValueError("A softmax model has no evidence: use confidence='probability'.")
-            return uncertainty(output)
-        odds = (output + 1) / (best + 1) if self.evidential else (output - best).exp()
-        others = odds.scatter_(0, predicted[None], 0).sum(0)
-        return others / (1 + others)
-
     def compute_metrics(self, results: Sums) -> dict[str, float]:
         right, wrong = results['ranks']
         count = right + wrong
@@ -73,12 +63,24 @@ class UncertaintyMetric(StreamingMetric):
         metrics = dict(
             pearson_pixels=_pearson(results['pixels']),
             pearson_images=_pearson(results['images']),
-            pearson_bins=_pearson(_moments(confidence / pixels, correct / pixels)),
+            pearson_bins=_pearson(_moments(*reliability(results))),
             ECE=(confidence - correct).abs().sum() / pixels.sum(),
             AUROC=auroc,
             AURC=(risk * count).nansum() / count.sum(),
         )
         return {name: value.item() for name, value in metrics.items()}
+
+
+def risk_coverage(sums: Sums) -> tuple[Tensor, Tensor]:
+    """The share of the pixels kept, most confident first, and the error rate among them."""
+    right, wrong = sums['ranks'][:, sums['ranks'].sum(0) > 0].cumsum(1)
+    return (right + wrong) / (right + wrong)[-1:], wrong / (right + wrong)
+
+
+def reliability(sums: Sums) -> tuple[Tensor, Tensor]:
+    """The mean confidence and the accuracy of each level of confidence that has pixels."""
+    pixels, confidence, correct = sums['levels'][:, sums['levels'][0] > 0]
+    return confidence / pixels, correct / pixels
 
 
 def _bin(fraction: Tensor, bins: int) -> Tensor:

@@ -1,5 +1,6 @@
 """The mathematics of HESS as pure torch functions."""
 
+from .backward import settled
 from .dirichlet import (
     at_least_fp32,
     confidence,
@@ -10,6 +11,7 @@ from .dirichlet import (
     strength,
     uncertainty,
 )
+from .doubt import Measure, predict_with_doubt
 from .evidence import exp_evidence, project, relu_evidence, subset_shares
 from .mining import hard_pixels
 from .perturbation import box_masks, complementary_masks
@@ -17,6 +19,7 @@ from .resample import resize, resize_at_label
 from .windows import nearest_multiple, window_starts
 
 __all__ = [
+    'Measure',
     'at_least_fp32',
     'box_masks',
     'complementary_masks',
@@ -27,11 +30,13 @@ __all__ = [
     'expected_cross_entropy',
     'hard_pixels',
     'nearest_multiple',
+    'predict_with_doubt',
     'probabilities',
     'project',
     'relu_evidence',
     'resize',
     'resize_at_label',
+    'settled',
     'strength',
     'subset_shares',
     'uncertainty',

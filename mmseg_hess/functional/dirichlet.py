@@ -9,6 +9,8 @@ from torch import Tensor
 
 from .resample import resize, resize_at_label
 
+_MAX_STRENGTH = 1e37  # a sum of finite evidence may overflow, and so may its interpolation
+
 
 def at_least_fp32(tensor: Tensor) -> Tensor:
     """Sums of evidence overflow half precision."""
@@ -17,7 +19,7 @@ def at_least_fp32(tensor: Tensor) -> Tensor:
 
 def strength(evidence: Tensor) -> Tensor:
     """``S = Σ (1 + e)``: ``(..., K, H, W)`` to ``(..., H, W)``."""
-    return at_least_fp32(evidence).sum(-3) + evidence.shape[-3]
+    return (at_least_fp32(evidence).sum(-3) + evidence.shape[-3]).clamp(max=_MAX_STRENGTH)
 
 
 def uncertainty(evidence: Tensor) -> Tensor:
@@ -49,7 +51,8 @@ def dirichlet_at_label(
     with torch.autocast(evidence.device.type, enabled=False):
         evidence = at_least_fp32(evidence)
         total = resize(strength(evidence)[:, None], label.shape[-2:], align_corners)[:, 0]
-        return 1 + resize_at_label(evidence, label.long(), align_corners), total
+        alpha = 1 + resize_at_label(evidence, label.long(), align_corners)
+        return alpha.clamp(max=_MAX_STRENGTH), total
 
 
 def expected_cross_entropy(alpha: Tensor, total: Tensor) -> Tensor:

@@ -6,7 +6,9 @@ from typing import Literal
 
 def nearest_multiple(size: Sequence[int], multiple: int) -> tuple[int, ...]:
     """Each side rounded to the nearest positive multiple, halves upward."""
-    return tuple(max(int(side / multiple + 0.5), 1) * multiple for side in size)
+    counts = [(2 * side + multiple) // (2 * multiple) for side in size]
+    # Lifts 0 to 1 by arithmetic alone, which an exported graph can follow and `max` it cannot.
+    return tuple((count + 1 // (count + 1)) * multiple for count in counts)
 
 
 def window_starts(

@@ -72,27 +72,32 @@ class DINOv2(PretrainedEncoder):
         """
         size = nearest_multiple(images.shape[-2:], PATCH_SIZE)
         rows, columns = (side // PATCH_SIZE for side in size)
-        if images.shape[-2:] != size:
-            images = resize(images, size, align_corners=True)
-
-        patches, _ = self.vit.patch_embed(images)
+        images = resize(images, size, align_corners=True)
+        patches = self.vit.patch_embed.projection(images).flatten(2).transpose(1, 2)
         class_token = self.vit.cls_token + self.vit.pos_embed[:, :1]
         tokens = torch.cat(
-            [class_token.expand(len(images), -1, -1), patches + self._positions(rows, columns)], 1
+            [class_token.expand(images.shape[0], -1, -1), patches + self._positions(rows, columns)],
+            1,
         )
         features = []
         for index, block in enumerate(self.vit.layers):
             tokens = block(tokens)
             if index in self.out_indices:
-                grid = self.vit.ln1(tokens[:, 1:]).unflatten(1, (rows, columns))
+                grid = self.vit.ln1(tokens[:, 1:]).reshape(-1, rows, columns, tokens.shape[2])
                 features.append(grid.permute(0, 3, 1, 2))
         return tuple(features)
 
     def _positions(self, rows: int, columns: int) -> Tensor:
         """``(1, rows * columns, C)``, resized with the offset that DINOv2 was trained under."""
-        positions = self.vit.pos_embed[:, 1:]
-        if rows == columns == _PRETRAINED_GRID:
-            return positions
-        grid = positions.unflatten(1, (_PRETRAINED_GRID, _PRETRAINED_GRID)).permute(0, 3, 1, 2)
-        scales = [(side + _POSITION_OFFSET) / _PRETRAINED_GRID for side in (rows, columns)]
-        return F.interpolate(grid, scale_factor=scales, mode='bicubic').flatten(2).transpose(1, 2)
+        table = self.vit.pos_embed[:, 1:].reshape(1, _PRETRAINED_GRID, _PRETRAINED_GRID, -1)
+        # Sampling equals a bicubic resize, whose fractional scale an exported graph cannot vary.
+        down, across = (torch.arange(side, device=table.device) + 0.5 for side in (rows, columns))
+        is_native = ((down[-1] == _PRETRAINED_GRID - 0.5) & (across[-1] == down[-1])).float()
+        offset = _POSITION_OFFSET * (1 - is_native)
+        down, across = (
+            2 * centres / (centres[-1] + 0.5 + offset) - 1 for centres in (down, across)
+        )
+        points = torch.stack(torch.broadcast_tensors(across[None], down[:, None]), -1)[None]
+        grid = table.permute(0, 3, 1, 2)
+        resized = F.grid_sample(grid, points.to(grid), 'bicubic', 'border', align_corners=False)
+        return resized.flatten(2).transpose(1, 2)

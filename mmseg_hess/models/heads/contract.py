@@ -4,14 +4,22 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from torch import nn
 
 
-def require_plain_head(head: nn.Module, user: str) -> None:
-    """Refuses a head that is more than one ``(B, K, h, w)`` map of class scores."""
-    name = type(head).__name__
-    own_methods = [
+def is_plain_head(head: nn.Module) -> bool:
+    return not _own_methods(head)
+
+
+def _own_methods(head: nn.Module) -> list[str]:
+    return [
         method
         for method in ('loss', 'loss_by_feat', 'predict')
         if getattr(type(head), method, None) is not getattr(BaseDecodeHead, method)
     ]
+
+
+def require_plain_head(head: nn.Module, user: str) -> None:
+    """Refuses a head that is more than one ``(B, K, h, w)`` map of class scores."""
+    name = type(head).__name__
+    own_methods = _own_methods(head)
     if own_methods:
         raise TypeError(
             f'{user} cannot use {name}: its own {" and ".join(own_methods)} would be skipped. '

@@ -46,6 +46,8 @@ class MeanTeacher(nn.Module):
         for name, part in self.named_children():
             pairs = zip(_tensors(part), _tensors(getattr(student, name)), strict=True)
             for own, source in pairs:
+                if step > 0 and isinstance(source, nn.Parameter) and not source.requires_grad:
+                    continue  # frozen, so the copy still holds
                 if own.is_floating_point() and decay > 0:
                     averaged.append(own)
                     sources.append(source)

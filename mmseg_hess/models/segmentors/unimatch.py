@@ -11,7 +11,7 @@ from mmseg.structures import SegDataSample
 from mmseg.utils import add_prefix
 from torch import Tensor
 
-from ...functional import complementary_masks, resize
+from ...functional import complementary_masks, resize, settled
 from ..heads.contract import require_plain_head
 from .recipe import RecipeEncoderDecoder
 from .teacher import PARTS, MeanTeacher
@@ -33,6 +33,8 @@ class UniMatch(RecipeEncoderDecoder):
         feature_perturbation: ``'dropout'`` adds a stream that decodes the weak view with half of
             its channels dropped (V1). ``'complementary'`` gives the two strong views opposite
             halves of the channels (V2). ``None`` is FixMatch.
+        early_backward: Differentiate the other streams before the strong one runs, so that their
+            activations are never held together. The gradients are the same.
     """
 
     default_filter = 'SoftmaxFilter'
@@ -44,6 +46,7 @@ class UniMatch(RecipeEncoderDecoder):
         pseudo_filter: dict | None = None,
         ema_decay: float | None = None,
         feature_perturbation: Literal['dropout', 'complementary'] | None = 'dropout',
+        early_backward: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, decode_head, **kwargs)
@@ -53,6 +56,7 @@ class UniMatch(RecipeEncoderDecoder):
                 f'got {feature_perturbation!r}'
             )
         self.feature_perturbation = feature_perturbation
+        self.early_backward = early_backward
         self.pseudo_filter = MODELS.build(
             dict(type=self.default_filter) | dict(pseudo_filter or {})
         )
@@ -76,23 +80,39 @@ class UniMatch(RecipeEncoderDecoder):
         self._check_batch(batch)
         partner_labels = None
         if batch.partner is not None:
-            partner_labels, _ = self._label(self._teach(batch.partner.weak), batch.partner)
+            partner_labels = self._label(self._teach(batch.partner.weak), batch.partner)[0]
 
-        features, labeled, weak, dropped = self._labeled_and_weak(inputs, batch.own.weak)
-        labels, statistics = self._label(weak, batch.own)
+        losses, labels, statistics = self._weak_losses(inputs, data_samples, batch.own)
+        gradients = self._settle(losses) if self.early_backward else 0.0
         images, mixed_labels = cutmix(batch, labels, partner_labels)
-        streams = dict(loss_strong=self._unlabeled_loss(self._strong(images), mixed_labels))
-        if dropped is not None:
-            streams['loss_dropout'] = self._unlabeled_loss(dropped, labels)
+        strong = self._unlabeled_loss(self._strong(images), mixed_labels)
+        streams = 2 if self.feature_perturbation == 'dropout' else 1
+        return losses | dict(loss_strong=strong / (2 * streams) + gradients) | statistics
 
+    def _weak_losses(
+        self, inputs: Tensor, data_samples: list[SegDataSample], crops: Crops
+    ) -> tuple[dict[str, Tensor], PseudoLabels, dict[str, Tensor]]:
+        """The weighted losses that need no strong view, the pseudo-labels, and their statistics."""
+        features, labeled, weak, dropped = self._labeled_and_weak(inputs, crops.weak)
         supervised = add_prefix(self.decode_head.loss_by_feat(labeled, data_samples), 'decode')
         if self.with_auxiliary_head:
             supervised |= self._auxiliary_head_forward_train(features, data_samples)
-        return (
-            {name: value / 2 if 'loss' in name else value for name, value in supervised.items()}
-            | {name: value / (2 * len(streams)) for name, value in streams.items()}
-            | statistics
-        )
+        losses = {name: x / 2 if 'loss' in name else x for name, x in supervised.items()}
+        labels, output = self._label(weak, crops)
+        if dropped is not None:
+            losses['loss_dropout'] = self._unlabeled_loss(dropped, labels) / 4
+        return losses, labels, self._statistics(output, labels)
+
+    def _settle(self, losses: dict[str, Tensor]) -> Tensor | float:
+        """Frees the activations of ``losses``, and returns a zero that carries their gradient."""
+        total = self.parse_losses(losses)[0]
+        # float16 needs the optimiser's loss scale, and recomputation needs a plain backward pass.
+        needs_scale = torch.is_autocast_enabled() and torch.get_autocast_gpu_dtype() == torch.half
+        recomputes = any(getattr(m, 'with_cp', 0) or 'forward' in vars(m) for m in self.modules())
+        if needs_scale or recomputes or not total.requires_grad:
+            return 0.0
+        losses.update({name: value.detach() for name, value in losses.items()})
+        return settled(total, [tensor for tensor in self.parameters() if tensor.requires_grad])
 
     def _labeled_and_weak(
         self, labeled: Tensor, weak: Tensor
@@ -142,13 +162,13 @@ class UniMatch(RecipeEncoderDecoder):
         return output
 
     @torch.no_grad()
-    def _label(self, output: Tensor, crops: Crops) -> tuple[PseudoLabels, dict[str, Tensor]]:
+    def _label(self, output: Tensor, crops: Crops) -> tuple[PseudoLabels, Tensor]:
+        """The labels of ``(B, K, h, w)``, and that output at the crops' size."""
         # Reductions over the classes are several times faster with them innermost.
         output = output.float().contiguous(memory_format=torch.channels_last)
         output = resize(output, crops.unpadded.shape[-2:], self.align_corners)
         accepted = self.pseudo_filter(output) & crops.unpadded
-        labels = PseudoLabels(output.max(1).indices, accepted, crops.unpadded)
-        return labels, self._statistics(output, labels)
+        return PseudoLabels(output.max(1).indices, accepted, crops.unpadded), output
 
     def _unlabeled_loss(self, output: Tensor, labels: PseudoLabels) -> Tensor:
         """For each view, the sum over accepted pixels by the unpadded count; then their mean."""
@@ -185,10 +205,9 @@ class UniMatch(RecipeEncoderDecoder):
                 "Nothing updates the teacher: add dict(type='MeanTeacherHook') to custom_hooks."
             )
 
-    def encode_decode(self, inputs: Tensor, batch_img_metas: list[dict]) -> Tensor:
-        network = self if self.teacher is None else self.teacher
-        features = network.extract_feat(inputs)
-        return network.decode_head.predict(features, batch_img_metas, self.test_cfg)
+    @property
+    def predictor(self) -> Any:
+        return self if self.teacher is None else self.teacher
 
     def init_weights(self) -> None:
         super().init_weights()
