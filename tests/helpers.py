@@ -4,8 +4,10 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 import torch
 from mmengine.config import ConfigDict
 from mmengine.structures import PixelData
@@ -81,6 +83,13 @@ def scene_config(scenes, work_dir, steps=4, overrides=None):
     return load_config('_base_/demo.py', settings | (overrides or {}))
 
 
+@contextmanager
+def working_in(folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        yield
+
+
 def run_tool(*command):
     """Runs a script of tools/ on the CPU, and returns what it printed."""
     with socket.socket() as probe:
@@ -90,5 +99,6 @@ def run_tool(*command):
     result = subprocess.run(
         list(map(str, command)), cwd=ROOT, env=env, capture_output=True, text=True, timeout=500
     )
-    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-5000:]
+    print(result.stdout[-3000:], result.stderr[-5000:])
+    result.check_returncode()
     return result.stdout

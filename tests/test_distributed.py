@@ -1,4 +1,5 @@
 import re
+from subprocess import CalledProcessError
 
 import pytest
 import torch
@@ -17,6 +18,12 @@ from mmseg.registry import HOOKS, MODELS
 class RankZeroFilter(torch.nn.Module):
     def forward(self, output):
         return torch.full_like(output[:, 0], get_rank() == 0, dtype=torch.bool)
+
+@HOOKS.register_module()
+class SpoilHook(Hook):
+    def after_train_iter(self, runner, outputs, **_):
+        if runner.iter == 2 and get_rank() == 1:
+            outputs['loss'] = outputs['loss'] * torch.nan
 
 @HOOKS.register_module()
 class SaveRankHook(Hook):
@@ -68,6 +75,19 @@ def test_two_ranks_end_equal_when_one_accepts_nothing(scenes, tmp_path, monkeypa
 
     tested = run_tool('tools/dist_test.sh', config, tmp_path / 'iter_12.pth', 2)
     assert score(tested) == score(trained)
+
+
+def test_a_loss_that_is_not_finite_on_one_rank_stops_both(scenes, tmp_path, monkeypatch):
+    (tmp_path / 'probe.py').write_text(PROBE)
+    monkeypatch.setenv('PYTHONPATH', str(tmp_path))
+    overrides = {
+        'custom_hooks': [dict(type='SpoilHook', priority='HIGHEST')],
+        'custom_imports.imports': ['mmseg_hess', 'probe'],
+    }
+    scene_config(scenes, tmp_path, 9, overrides).dump(tmp_path / 'config.py')
+    with pytest.raises(CalledProcessError) as failure:
+        run_tool('tools/dist_train.sh', tmp_path / 'config.py', 2)
+    assert failure.value.stderr.count('The loss is not finite at step 3.') == 2
 
 
 def test_two_ranks_score_an_odd_number_of_images_as_one_does(scenes, tmp_path):

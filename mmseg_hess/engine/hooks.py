@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 from mmengine.dist import broadcast
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
 from ..datasets import ListDataset, SemiDataset
+from ..errors import InputError
 from ..models import UniMatch
 
 
@@ -38,18 +38,6 @@ class MeanTeacherHook(Hook):
             model.teacher.follow(model, runner.iter // optimizer._accumulative_counts)
 
 
-@HOOKS.register_module()
-class FiniteLossHook(Hook):
-    """Stops a diverged run before its checkpoints push out the good ones."""
-
-    def after_train_iter(self, runner: Runner, batch_idx: int, outputs: dict, **_: Any) -> None:
-        if not outputs['loss'].isfinite():
-            raise FloatingPointError(
-                f'The loss is {outputs["loss"].item()} at step {runner.iter + 1}. '
-                f'Lower the learning rate, or train without --amp.'
-            )
-
-
 class ClassCountHook(Hook):
     """Refuses a head that was left at another data set's number of classes."""
 
@@ -63,7 +51,7 @@ class ClassCountHook(Hook):
         if isinstance(dataset, ListDataset | SemiDataset):
             named, predicted = len(dataset.metainfo['classes']), segmentor(runner).num_classes
             if named != predicted:
-                raise ValueError(
+                raise InputError(
                     f'The data set has {named} classes, but the head has num_classes={predicted}.'
                 )
 
@@ -74,23 +62,3 @@ class RankZeroBuffersHook(Hook):
     def before_val(self, runner: Runner) -> None:
         for buffer in segmentor(runner).buffers():
             broadcast(buffer)
-
-
-class PlainCheckpointHook(Hook):
-    """Keeps checkpoints to what ``torch.load(weights_only=True)`` opens."""
-
-    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        hub = checkpoint['message_hub']
-        hub['log_scalars'] = {}  # the log files have this history
-        hub['resumed_keys'] = dict.fromkeys(hub['runtime_info'], True)
-        for key in checkpoint.keys() - {'state_dict'}:
-            checkpoint[key] = _plain(checkpoint[key])
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        items = [_plain(item) for item in value]
-        return tuple(items) if isinstance(value, tuple) else items
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

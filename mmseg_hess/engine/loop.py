@@ -8,7 +8,8 @@ from mmengine.hooks import LoggerHook
 from mmengine.runner import IterBasedTrainLoop, Runner
 from mmseg.registry import LOOPS
 
-from ..datasets import TwoSourceSampler
+from ..datasets import ListDataset, TwoSourceSampler
+from ..errors import InputError
 
 
 @LOOPS.register_module()
@@ -21,6 +22,8 @@ class RecipeTrainLoop(IterBasedTrainLoop):
         val_interval: Steps between validations; by default one epoch.
     """
 
+    dataloader_iterator: Any
+
     def __init__(
         self,
         runner: Runner,
@@ -32,8 +35,8 @@ class RecipeTrainLoop(IterBasedTrainLoop):
     ) -> None:
         if isinstance(dataloader, dict):
             dataloader = runner.build_dataloader(dataloader, runner.seed)
-        total_batch = dataloader.batch_sampler.batch_size * runner.world_size
-        epoch_length = max(len(dataloader.dataset) // total_batch, 1)
+        self._total_batch = dataloader.batch_sampler.batch_size * runner.world_size
+        epoch_length = max(len(dataloader.dataset) // self._total_batch, 1)
         steps = epoch_length * (epochs or 0) if max_iters is None else max_iters
         if steps < 1:
             raise ValueError('train_cfg needs a positive number of epochs or max_iters.')
@@ -42,13 +45,65 @@ class RecipeTrainLoop(IterBasedTrainLoop):
         )
 
     def run(self) -> Any:
-        sampler = self.dataloader.batch_sampler.sampler
-        if isinstance(sampler, TwoSourceSampler):
-            sampler.seed = self.runner.seed  # resuming may have restored another one
-        for hook in self.runner.hooks:
+        """MMEngine's loop, which also seeks in the samples and repeats a cut-off validation."""
+        runner, sampler = self.runner, self.dataloader.batch_sampler.sampler
+        self._require_same_plan()
+        for hook in runner.hooks:
             if isinstance(hook, LoggerHook):  # a short trial would otherwise show no loss at all
                 hook.interval = min(hook.interval, self.max_iters)
-        return super().run()
+        if not isinstance(sampler, TwoSourceSampler):
+            return super().run()
+
+        self._warn_of_overlap()
+        self._describe_batch()
+        sampler.seed = runner.seed  # resuming may have restored another one
+        sampler.skip(self.iter * self.dataloader.batch_sampler.batch_size)
+        self.dataloader_iterator = batches = iter(self.dataloader)
+        runner.call_hook('before_train')
+        runner.call_hook('before_train_epoch')
+        self._validate_if_due()
+        while self.iter < self.max_iters and not self.stop_training:
+            runner.model.train()
+            self.run_iter(next(batches))
+            self._validate_if_due()
+        runner.call_hook('after_train_epoch')
+        runner.call_hook('after_train')
+        return runner.model
+
+    def _validate_if_due(self) -> None:
+        self._decide_current_val_interval()
+        due = self.iter % self.val_interval == 0 or self.iter == self.max_iters
+        if self.runner.val_loop is not None and self.iter >= max(self.val_begin, 1) and due:
+            self.runner.val_loop.run()
+
+    def _require_same_plan(self) -> None:
+        """A checkpoint restores its own schedule, which would end at the old last step."""
+        plan = dict(steps=self.max_iters, total_batch_size=self._total_batch)
+        saved = self.runner.message_hub.runtime_info.get('plan') if self.iter else None
+        if saved not in (None, plan):
+            raise InputError(
+                f'The checkpoint is of a run with {saved}, but this one has {plan}. To go on '
+                f'with other settings, start a new run with --cfg-options load_from=CHECKPOINT.'
+            )
+        self.runner.message_hub.update_info('plan', plan)
+
+    def _describe_batch(self) -> None:
+        processes = self.runner.world_size
+        self.runner.logger.info(
+            f'Each step takes {self._total_batch} samples, the same ones for any number of '
+            f"processes. CutMix partners, OHEM's min_kept and BatchNorm without SyncBN work "
+            f'within the {self._total_batch // processes} of each of the {processes}.'
+        )
+
+    def _warn_of_overlap(self) -> None:
+        validation = getattr(getattr(self.runner.val_loop, 'dataloader', None), 'dataset', None)
+        if isinstance(validation, ListDataset):
+            shared = self.dataloader.dataset.labeled.image_paths() & validation.image_paths()
+            if shared:
+                self.runner.logger.warning(
+                    f'{len(shared)} validation images, such as {min(shared)}, are also labelled '
+                    f'training images, so the scores will be too high.'
+                )
 
     def run_iter(self, data_batch: Any) -> None:
         # Ranks share a seed, and would otherwise all drop the same channels.
