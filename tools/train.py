@@ -1,9 +1,9 @@
 #!/usr/bin/env python
 """The same as `mmseg-hess train`."""
 
+import runpy
 import sys
 
-from mmseg_hess.cli import main
-
 if __name__ == '__main__':
-    main(['train', *sys.argv[1:]])
+    sys.argv[:1] = ['mmseg-hess', 'train']
+    runpy.run_module('mmseg_hess')

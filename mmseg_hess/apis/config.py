@@ -9,12 +9,15 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.runner import Runner
 
+from ..errors import InputError
+
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the configs inside the package, and a checkout has them beside it.
 SHIPPED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
 
 _READ_KEYS = inspect.signature(Runner).parameters.keys() - {'cfg'} | {
     'activation_checkpointing',
+    'channels_last',
     'compile',
     'custom_imports',
     'efficient_conv_bn_eval',
@@ -28,7 +31,7 @@ _READ_KEYS = inspect.signature(Runner).parameters.keys() - {'cfg'} | {
 # Dictionaries that MMEngine and MMSeg read with defaults, so that a typo would pass.
 _OPTION_KEYS = {
     'env_cfg': {'cudnn_benchmark', 'dist_cfg', 'mp_cfg', 'resource_limit'},
-    'model.test_cfg': {'crop_size', 'edge', 'mode', 'size_multiple', 'stride'},
+    'model.test_cfg': {'crop_size', 'edge', 'mode', 'shrink', 'size_multiple', 'stride'},
     'optim_wrapper.paramwise_cfg': {
         'bias_decay_mult',
         'bias_lr_mult',
@@ -53,7 +56,7 @@ def load_config(config: str | Path | Config, overrides: Mapping[str, Any] | None
         if name not in _READ_KEYS:
             guesses = get_close_matches(name, _READ_KEYS, n=1, cutoff=0.8)
             hint = f'Did you mean {guesses[0]}?' if guesses else 'Override it where it is used.'
-            raise ValueError(f'The override {key} would have no effect. {hint}')
+            raise InputError(f'The override {key} would have no effect. {hint}')
     cfg.merge_from_dict(dict(overrides or {}))
 
     _refuse_misspelt(cfg, _READ_KEYS, '')
@@ -64,6 +67,12 @@ def load_config(config: str | Path | Config, overrides: Mapping[str, Any] | None
         if isinstance(options, dict):
             _refuse_misspelt(options, known, f'{path}.')
     return cfg
+
+
+def default_work_dir(cfg: Config) -> str:
+    # hess/, paper/ and baselines/ share their file names, so the folder is part of the default.
+    path = Path(cfg.filename or 'config').resolve()
+    return cfg.get('work_dir') or str(Path('work_dirs', path.parent.name, path.stem))
 
 
 def _find(config: Path) -> Path:
@@ -78,7 +87,7 @@ def _refuse_misspelt(keys: Iterable[str], known: set[str], prefix: str) -> None:
     for key in keys:
         meant = [name for name in known if _shortened(name) & _shortened(key)]
         if meant and key not in known and not key[-1].isdigit():
-            raise ValueError(f'Unknown config key {prefix}{key}. Did you mean {meant[0]}?')
+            raise InputError(f'Unknown config key {prefix}{key}. Did you mean {meant[0]}?')
 
 
 def _shortened(word: str) -> set[str]:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from ..datasets.official import CONVERTERS
 from ..datasets.official import splits as lists
-
-PREPARED = tuple(CONVERTERS)
+from ..errors import InputError
 
 
 def prepare(
@@ -24,7 +23,7 @@ def prepare(
     """Writes images, masks and ``splits/`` beside the archives. Finished files are kept.
 
     Args:
-        dataset: One of ``PREPARED``.
+        dataset: ``pascal``, ``cityscapes``, ``coco`` or ``ade20k``.
         splits: A folder with the published lists, which are otherwise downloaded.
         fraction: Makes a new split with this share of the labels, and downloads nothing.
 
@@ -32,7 +31,7 @@ def prepare(
         The labelled list of each split.
     """
     if dataset not in CONVERTERS:
-        raise ValueError(f'dataset must be one of {PREPARED}, got {dataset!r}')
+        raise InputError(f'dataset must be one of {tuple(CONVERTERS)}, got {dataset!r}')
     converter, root = CONVERTERS[dataset], Path(root).expanduser()
     share = None if fraction is None else _share(fraction)
     missing = [
@@ -52,7 +51,7 @@ def prepare(
         contents = converter.convert(root, workers)
     except (EOFError, KeyError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         names = ', '.join(converter.ARCHIVES)
-        raise ValueError(
+        raise InputError(
             f'An archive in {root} is damaged or incomplete ({names}): {error}'
         ) from None
     if share is not None:
@@ -73,7 +72,7 @@ def _share(fraction: str | float) -> Fraction:
     try:
         share = Fraction(str(fraction)).limit_denominator()
     except (ValueError, ZeroDivisionError):
-        raise ValueError(message) from None
+        raise InputError(message) from None
     if not 0 < share <= 1:
-        raise ValueError(message)
+        raise InputError(message)
     return share

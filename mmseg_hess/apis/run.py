@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.runner import Runner
 from mmseg.registry import RUNNERS
 
-from .config import load_config
+from ..engine.checkpoints import best_or_newest, newest
+from ..errors import InputError
+from .config import default_work_dir, load_config
 
 
 def train(
@@ -25,14 +28,14 @@ def train(
 
     Args:
         resume: Continue from the last checkpoint in the work folder.
-        amp: Mixed precision: float16 on a GPU, bfloat16 on the CPU.
+        amp: Mixed precision: bfloat16, or float16 on a GPU that lacks it.
     """
     cfg = _prepare(config, cfg_options, work_dir, launcher)
-    has_run = Path(cfg.work_dir, 'last_checkpoint').exists()
+    has_run = any(Path(cfg.work_dir).glob('*_[0-9]*.pth'))
     if resume:
         cfg.resume = True
         # MMEngine would resume from `load_from`, which here is only where the run once began.
-        if has_run and 'load_from' not in (cfg_options or {}):
+        if newest(cfg.work_dir) and 'load_from' not in (cfg_options or {}):
             cfg.load_from = None
     if has_run and not cfg.get('resume'):
         raise FileExistsError(
@@ -40,7 +43,7 @@ def train(
             f'Continue it with --resume, or choose another --work-dir.'
         )
     if amp:
-        _use_mixed_precision(cfg)
+        use_mixed_precision(cfg)
     runner = build_runner(cfg)
     runner.train()
     return runner
@@ -70,17 +73,16 @@ def evaluate(
         uncertainty: Also score the confidence and the pseudo-labels.
     """
     cfg = _prepare(config, cfg_options, work_dir, launcher)
+    checkpoint = best_or_newest(checkpoint) if Path(checkpoint).is_dir() else checkpoint
     cfg.load_from, cfg.resume = str(checkpoint), False
     _extend_evaluator(cfg, out, uncertainty)
     if show or show_dir is not None:
-        drawing = dict(type='SegVisualizationHook', draw=True, interval=1)
-        drawing |= dict(show=show, wait_time=wait_time)
-        cfg.merge_from_dict({'default_hooks.visualization': drawing})
-        if show_dir is not None:
-            cfg.visualizer.save_dir = str(Path(show_dir).resolve())
+        drawing = dict(type='UncertaintyVisualizationHook', show=show, wait_time=wait_time)
+        drawing['out_dir'] = None if show_dir is None else str(show_dir)
+        cfg.default_hooks = dict(cfg.get('default_hooks') or {}, visualization=drawing)
     if tta:
         if 'tta_pipeline' not in cfg:
-            raise ValueError('--tta needs a tta_pipeline in the config.')
+            raise InputError('--tta needs a tta_pipeline in the config.')
         cfg.test_dataloader.dataset.pipeline = cfg.tta_pipeline
         wrapper = dict(cfg.get('tta_model', {}), module=cfg.model)
         if wrapper.get('type', 'SegTTAModel') == 'SegTTAModel':  # it takes evidence for logits
@@ -102,10 +104,7 @@ def _prepare(
 ) -> Config:
     cfg = load_config(config, cfg_options)
     cfg.launcher = launcher
-    # hess/, paper/ and baselines/ share their file names, so the folder is part of the default.
-    path = Path(cfg.filename or 'config').resolve()
-    default = Path('work_dirs', path.parent.name, path.stem)
-    cfg.work_dir = str(work_dir or cfg.get('work_dir') or default)
+    cfg.work_dir = str(work_dir or default_work_dir(cfg))
     return cfg
 
 
@@ -113,7 +112,10 @@ def _extend_evaluator(cfg: Config, out: str | Path | None, uncertainty: bool) ->
     given = cfg.test_evaluator
     metrics = [dict(given)] if isinstance(given, dict) else [dict(metric) for metric in given]
     if out is not None:
-        metrics[0]['output_dir'] = str(out)
+        cfg.custom_hooks = [
+            *cfg.get('custom_hooks', ()),
+            dict(type='MaskWriterHook', out_dir=str(out)),
+        ]
     if uncertainty:
         added = [dict(type='UncertaintyMetric'), dict(type='PseudoLabelMetric')]
         if cfg.model.decode_head.get('type') == 'EvidentialDecodeHead':
@@ -122,9 +124,11 @@ def _extend_evaluator(cfg: Config, out: str | Path | None, uncertainty: bool) ->
     cfg.test_evaluator = metrics
 
 
-def _use_mixed_precision(cfg: Config) -> None:
+def use_mixed_precision(cfg: Config) -> None:
     wanted = 'CPUAmpOptimWrapper' if get_device() == 'cpu' else 'AmpOptimWrapper'
     current = cfg.optim_wrapper.get('type', 'OptimWrapper')
     if current not in ('OptimWrapper', wanted):
-        raise ValueError(f'--amp replaces OptimWrapper, but the config has {current}.')
+        raise InputError(f'--amp replaces OptimWrapper, but the config has {current}.')
     cfg.optim_wrapper.type = wanted
+    if get_device() == 'cuda' and torch.cuda.get_device_capability() >= (8, 0):
+        cfg.optim_wrapper.setdefault('dtype', 'bfloat16')

@@ -1,0 +1,71 @@
+"""Running a parsed command, and printing its outcome."""
+
+import json
+import os
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from mmengine.config import DictAction
+
+from . import apis
+
+
+def run(command: str, arguments: dict[str, Any]) -> int:
+    """Returns the exit status."""
+    os.environ.setdefault('LOCAL_RANK', str(arguments.pop('local_rank', 0)))
+    if 'cfg_options' in arguments:
+        parsed = Namespace()
+        DictAction([], 'options')(None, parsed, arguments['cfg_options'])
+        arguments['cfg_options'] = parsed.options
+    if command in _PRINTING:
+        return _PRINTING[command](**arguments)
+    getattr(apis, 'evaluate' if command == 'test' else command)(**arguments)
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        # A rank that exits while gloo still finishes its last exchange can abort.
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
+    return 0
+
+
+def _check(as_json: bool = False, **arguments: Any) -> int:
+    report = apis.check(**arguments)
+    if as_json:
+        named = {k: [x._asdict() for x in getattr(report, k)] for k in ('errors', 'warnings')}
+        print(json.dumps(asdict(report) | named, indent=2))
+        return int(bool(report.errors))
+    print('Images:', ', '.join(f'{count} {name}' for name, count in report.images.items()))
+    total = max(sum(report.pixels) + report.ignored, 1)
+    for name, count in zip(
+        [*report.classes, '(ignored)'], [*report.pixels, report.ignored], strict=True
+    ):
+        print(f'{count:15,} {count / total:7.2%}  {name}')
+    for kind, notes in (('Warning', report.warnings), ('Error', report.errors)):
+        for note in notes:
+            print(f'{kind}: {note.message}')
+    if report.contact_sheet:
+        print(f'Images under their masks: {report.contact_sheet}')
+    print(f'{len(report.errors)} errors and {len(report.warnings)} warnings.')
+    return int(bool(report.errors))
+
+
+def _predict(**arguments: Any) -> int:
+    result = apis.predict(**arguments)
+    print(f'Wrote the results for {len(result.ranking)} images to {arguments["out"]}.')
+    if result.failed:
+        raise SystemExit('\n'.join(['These were left out:', *result.failed.values()]))
+    return 0
+
+
+def _report(**arguments: Any) -> int:
+    print(f'Wrote {apis.report(**arguments)}')
+    return 0
+
+
+def _export(**arguments: Any) -> int:
+    print('Wrote', ' and '.join(map(str, apis.export(**arguments))))
+    return 0
+
+
+_PRINTING: dict[str, Any] = dict(check=_check, predict=_predict, report=_report, export=_export)
