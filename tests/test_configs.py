@@ -45,6 +45,7 @@ def test_the_three_folders_differ_only_in_head_and_filter(name):
     hess, paper, baseline = (
         load_config(f'{folder}/{name}').to_dict() for folder in ('hess', 'paper', 'baselines')
     )
+    assert paper['model']['decode_head']['sampler'] is None
     assert paper['model']['pseudo_filter'] == paper.pop('published_filter')
     evidence = paper['model']['decode_head']['evidence']
     assert evidence == paper.pop('published_evidence') | dict(width=evidence['width'])
@@ -106,7 +107,7 @@ def test_settings_follow_the_recipes(scenes, tmp_path, monkeypatch, name):
 )
 def test_an_override_that_nothing_reads_is_refused(override, message):
     with pytest.raises(ValueError, match=message):
-        load_config('mini/hess_voc', {override: 1})
+        load_config('mini/hess_v2_voc', {override: 1})
 
 
 def test_a_misspelt_key_in_a_file_is_refused_but_a_variable_is_not(tmp_path):

@@ -29,11 +29,11 @@ from mmseg_hess.functional import predict_with_doubt, uncertainty
 NAMES = ['<b>road</b>', '=A1', "it's {{$HOME:x}}", '_$\\oops$ 图', '"><script>alert(1)</script>']
 COMMANDS = ['demo', 'init', 'check', 'train', 'test', 'predict', 'report', 'export', 'prepare']
 # What makes the guide's commands quick, and free of downloads.
-QUICK = ['--crop', '42', '--steps', '6', '--classes', *NAMES]
+QUICK = ['--model', 'dinov2-s-frozen', '--crop', '42', '--steps', '6', '--classes', *NAMES]
 TINY_MODEL = """
 tiny = dict(_delete_=True, embed_dims=24, num_layers=4, num_heads=2, feedforward_channels=24)
 model['backbone'] = dict(pretrained=None, arch=tiny, out_indices=(0, 1, 2, 3))
-model['decode_head']['head']['in_channels'] = 24
+model['decode_head']['head']['in_channels'] = [24] * 4
 """
 
 

@@ -1,13 +1,8 @@
 _base_ = 'softmax_v2_voc.py'
 
+head = dict(_base_.model.decode_head, loss_decode=None)
 model = dict(
     type='EvidentialUniMatch',
-    decode_head=dict(
-        _delete_=True,
-        type='EvidentialDecodeHead',
-        head=_base_.model.decode_head,
-        evidence=dict(type='HyperEvidenceProjector'),
-        loss_decode=dict(type='DirichletCELoss'),
-    ),
+    decode_head=dict(_delete_=True, type='EvidentialDecodeHead', head=head),
     pseudo_filter=dict(_delete_=True, type='UncertaintyFilter'),
 )

@@ -21,10 +21,10 @@ model = dict(
         in_channels=(64, 256), channels=64, detail_channels=32, dilations=(1, 2, 3), num_classes=11
     ),
 )
-_base_.train_dataloader.dataset.pipeline[2].crop_size = 160
+_base_.train_dataloader.dataset.pipeline[2].crop_size = 128
 train_dataloader = dict(
     batch_sampler=dict(total_batch_size=4), num_workers=0, dataset=dict(partner_crop=True)
 )
 val_dataloader = dict(num_workers=0)
 optim_wrapper = dict(optimizer=dict(lr=0.005))
-train_cfg = dict(max_iters=800, val_interval=800)
+train_cfg = dict(max_iters=500, val_interval=500)

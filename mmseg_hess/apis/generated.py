@@ -79,7 +79,8 @@ def _literal(value: Any) -> str:
 def _base_text(plan: Plan, has_image_format: bool) -> str:
     """Resolved, so that it depends neither on where this package is nor on its version."""
     base = plain(load_config(MODELS[plan.model]).to_dict())
-    base.pop('source')
+    for variable in ('source', 'classes', 'head'):
+        base.pop(variable, None)
     pipelines = [base['test_pipeline'], base['tta_pipeline']]
     for loader in ('train_dataloader', 'val_dataloader', 'test_dataloader'):
         dataset = base[loader]['dataset']

@@ -11,7 +11,7 @@ from ..errors import InputError
 
 # Each name's shipped config, from which the network and the optimiser are taken.
 MODELS = {
-    'dinov2-s-frozen': 'mini/hess_v2_voc',
+    'dinov2-s-frozen': 'mini/hess_v2_camvid',
     'dinov2-s': 'hess/unimatchv2_dinov2-s_pascal_1-16',
     'dinov2-b': 'hess/unimatchv2_dinov2-b_pascal_1-16',
     'resnet18': 'mini/hess_v1_camvid',
@@ -20,7 +20,7 @@ MODELS = {
 _SIZES = {30: (518, 8), 10: (392, 4), 1: (252, 4), 0: (168, 4)}
 _EPOCHS, _CPU_STEPS = 60, 1000
 _PATCH = 14
-_THINNEST = 8  # pixels across, which shrinking leaves to every class
+_THINNEST = 2 * _PATCH  # pixels across, which shrinking leaves to every class
 
 
 class Plan(NamedTuple):
@@ -50,11 +50,13 @@ def make_plan(
     sizes = np.array([item.file.size for item in labeled])
     short_side = float(np.median(sizes.min(1)))
     crop = crop or int(np.clip(round(short_side / _PATCH) * _PATCH, 4 * _PATCH, largest_crop))
-    shrink = 1
-    while _thinnest(labeled) >= 2 * shrink * _THINNEST and short_side >= 2 * shrink * crop:
+    shrink, widths = 1, np.sort(_widths(labeled))
+    # The frozen model labels whole patches, and would miss cracks or vessels.
+    cpu_model = 'resnet18' if widths[(len(widths) - 1) // 2] < _PATCH / 2 else 'dinov2-s-frozen'
+    while widths[0] >= 2 * shrink * _THINNEST and short_side >= 2 * shrink * crop:
         shrink *= 2
     return Plan(
-        model=model or ('dinov2-s' if gigabytes else 'dinov2-s-frozen'),
+        model=model or ('dinov2-s' if gigabytes else cpu_model),
         crop=crop,
         batch=batch,
         steps=steps or (gpu_steps if gigabytes else _CPU_STEPS),
@@ -64,8 +66,8 @@ def make_plan(
     )
 
 
-def _thinnest(labeled: Sequence[Labeled]) -> float:
-    """The mean width of the narrowest class's regions: a stripe has two edge pixels across."""
+def _widths(labeled: Sequence[Labeled]) -> np.ndarray:
+    """The mean width of each class's regions: a stripe has two edge pixels across."""
     pixels = np.sum([item.pixels for item in labeled], 0)
     edges = np.sum([item.edges for item in labeled], 0)
-    return float((2 * pixels / edges.clip(min=1))[pixels > 0].min())
+    return (2 * pixels / edges.clip(min=1))[pixels > 0]

@@ -1,4 +1,5 @@
 from .backbones import DINOv2, PretrainedResNet, Xception65
+from .balance import RareClassSampler
 from .evidence import ExclusiveEvidence, HyperEvidenceProjector
 from .filters import SoftmaxFilter, UncertaintyFilter
 from .heads import EvidentialDecodeHead, UniMatchDeepLabHead, UniMatchDPTHead
@@ -17,6 +18,7 @@ __all__ = [
     'OHEMCELoss',
     'OHEMDirichletLoss',
     'PretrainedResNet',
+    'RareClassSampler',
     'RecipeEncoderDecoder',
     'SoftmaxFilter',
     'UncertaintyFilter',

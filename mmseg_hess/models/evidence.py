@@ -85,7 +85,7 @@ class HyperEvidenceProjector(_EvidenceLayer):
     """HESS: each of D hyper-evidences is shared equally among a learnt subset of the classes.
 
     Args:
-        width: D. By default four for each class.
+        width: D. By default two for each class.
         activation: ``'exp'``, or the published ``'relu'``.
         gain: A fixed factor on the scores. A class's gradient is split among its ``D / K``
             units, which the default of ``sqrt(D / K)`` makes up for.
@@ -105,7 +105,7 @@ class HyperEvidenceProjector(_EvidenceLayer):
         max_pull: float | None = 1.0,
         anchored: bool = True,
     ) -> None:
-        width = 4 * num_classes if width is None else width
+        width = 2 * num_classes if width is None else width
         if width < num_classes:
             raise ValueError(f'width must be at least the {num_classes} classes, got {width}')
         if subset_margin <= 0:

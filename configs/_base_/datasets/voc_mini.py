@@ -1,8 +1,3 @@
 import os
 
-_base_ = 'lists.py'
-
-source = dict(data_root=os.environ.get('DATA_ROOT', '../shared/data/voc-mini'), metainfo='voc')
-train_dataloader = dict(dataset=dict(**source, labeled='splits/labeled.txt'))
-val_dataloader = dict(dataset=dict(**source, ann_file='splits/val.txt'))
-test_dataloader = val_dataloader
+voc_mini = dict(data_root=os.environ.get('DATA_ROOT', '../shared/data/voc-mini'), metainfo='voc')

@@ -1,17 +1,22 @@
 """Turns a stock decode head into one that gives evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import torch
 from mmengine.model import BaseModule
-from mmseg.registry import MODELS
+from mmseg.registry import MODELS, TASK_UTILS
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from ...functional import probabilities, resize, uncertainty
+from ..balance import RareClassSampler
 from ..losses import DirichletCELoss
+from ..ohem import OHEMDirichletLoss
 from .contract import require_plain_head
+
+_RARE_CLASSES = MappingProxyType(dict(type='RareClassSampler'))
 
 
 @MODELS.register_module()
@@ -25,6 +30,8 @@ class EvidentialDecodeHead(BaseModule):
         evidence: By default a ``HyperEvidenceProjector``.
         loss_decode: One loss or a list; by default a ``DirichletCELoss``. Any other loss gets
             log-probabilities at the label's size, whose softmax is exactly ``α / S``.
+        sampler: Weights the labelled pixels; by default a ``RareClassSampler``. ``None`` weights
+            them equally, as published, and so does the default beside class weights or OHEM.
     """
 
     def __init__(
@@ -32,13 +39,14 @@ class EvidentialDecodeHead(BaseModule):
         head: dict,
         evidence: dict | None = None,
         loss_decode: dict | Sequence[dict] | None = None,
+        sampler: Mapping | None = _RARE_CLASSES,
     ) -> None:
         super().__init__()
         for key in ('loss_decode', 'sampler'):
             if head.get(key) is not None:
                 raise ValueError(
                     f'The {key} of the wrapped head would be ignored: remove it. '
-                    f'Losses go in the loss_decode of EvidentialDecodeHead.'
+                    f'It goes in the {key} of EvidentialDecodeHead.'
                 )
         self.head = MODELS.build({key: head[key] for key in head if key != 'loss_decode'})
         require_plain_head(self.head, 'EvidentialDecodeHead')
@@ -54,6 +62,22 @@ class EvidentialDecodeHead(BaseModule):
         loss_decode = loss_decode or dict(type='DirichletCELoss')
         configs = [loss_decode] if isinstance(loss_decode, dict) else loss_decode
         self.loss_decode = nn.ModuleList(_build_loss(config) for config in configs)
+        self.sampler = self._build_sampler(sampler)
+
+    def _build_sampler(self, config: Mapping | None) -> RareClassSampler | None:
+        weighs_already = any(
+            isinstance(loss, OHEMDirichletLoss) or getattr(loss, 'class_weight', None) is not None
+            for loss in self.loss_decode
+        )
+        if config is None or (config is _RARE_CLASSES and weighs_already):
+            return None
+        sampler = TASK_UTILS.build({**_RARE_CLASSES, **config, 'context': self})
+        if not isinstance(sampler, RareClassSampler):
+            raise ValueError(
+                f'{type(sampler).__name__} would take evidence for logits. '
+                f'For OHEM, use OHEMDirichletLoss.'
+            )
+        return sampler
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         """The encoder's features to evidence ``(B, K, h, w)``."""
@@ -73,11 +97,12 @@ class EvidentialDecodeHead(BaseModule):
         self, evidence: Tensor, data_samples: list[SegDataSample]
     ) -> dict[str, Tensor]:
         target = torch.cat([sample.gt_sem_seg.data for sample in data_samples])
+        weight = None if self.sampler is None else self.sampler.sample(evidence, target[:, None])
         losses: dict[str, Tensor] = {}
         for loss in self.loss_decode:
             if isinstance(loss, DirichletCELoss):
                 value = loss.mean_loss(
-                    evidence, target, None, self.ignore_index, self.align_corners
+                    evidence, target, weight, self.ignore_index, self.align_corners
                 )
             else:
                 dense = resize(evidence, target.shape[-2:], self.align_corners)

@@ -1,5 +1,0 @@
-_base_ = ['hess_v1_camvid.py', '../_base_/published.py']
-
-model = dict(
-    decode_head=dict(evidence=_base_.published_evidence), pseudo_filter=_base_.published_filter
-)

@@ -1,0 +1,6 @@
+_base_ = ['softmax_v1_camvid.py', '../_base_/datasets/voc_mini.py']
+
+model = dict(decode_head=dict(num_classes=21))
+train_dataloader = dict(dataset=_base_.voc_mini)
+val_dataloader = test_dataloader = dict(dataset=_base_.voc_mini)
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(decode_head=dict(lr_mult=20))))
