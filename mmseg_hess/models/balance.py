@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from mmengine.dist import all_reduce
+from mmengine.logging import MessageHub
 from mmseg.registry import TASK_UTILS
 from torch import Tensor, nn
 
@@ -14,6 +15,7 @@ class RareClassSampler(nn.Module):
 
     Typical is the geometric mean over the classes, counted in all labels so far. The classes above
     it keep equal weights: lowering a dominant background makes every object bleed into it.
+    The lift fades out over the run, so that the probabilities end up unbiased.
 
     Args:
         context: The head, which MMSeg passes.
@@ -46,5 +48,11 @@ class RareClassSampler(nn.Module):
         """``(K,)``."""
         pixels, seen = self.pixels.clamp(min=1).float(), self.pixels > 0
         typical = (pixels.log().sum() / seen.sum().clamp(min=1)).exp()
-        weights = (typical / pixels).clamp(1, self.max_weight)
+        weights = (typical / pixels).clamp(1, self.max_weight) ** (1 - _progress())
         return weights * (pixels.sum() / (weights * pixels).sum())
+
+
+def _progress() -> float:
+    """The share of the current run that is done; 0 without a runner."""
+    info = MessageHub.get_current_instance().runtime_info
+    return min(info.get('iter', 0) / info.get('max_iters', 1), 1)
