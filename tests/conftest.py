@@ -1,5 +1,8 @@
+from uuid import uuid4
+
 import pytest
 import torch
+from mmengine.logging import MessageHub
 from mmengine.registry import init_default_scope
 
 from mmseg_hess.apis.scenes import write_scenes
@@ -8,6 +11,7 @@ from mmseg_hess.apis.scenes import write_scenes
 @pytest.fixture(autouse=True)
 def _same_start():
     init_default_scope('mmseg')
+    MessageHub.get_instance(uuid4().hex)  # without the progress of an earlier test's run
     torch.manual_seed(0)
 
 

@@ -40,7 +40,9 @@ def tiny_model(kind='EvidentialUniMatch', **settings):
             type='SegDataPreProcessor', mean=[128] * 3, std=[64] * 3, size_divisor=1
         ),
         backbone=BACKBONE,
-        decode_head=dict(type='EvidentialDecodeHead', head=HEAD) if evidential else HEAD,
+        decode_head=dict(type='EvidentialDecodeHead', head=HEAD, sampler=None)
+        if evidential
+        else HEAD,
         test_cfg=dict(mode='whole'),
     )
     model = MODELS.build(ConfigDict(config | settings))

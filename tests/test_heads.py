@@ -1,10 +1,19 @@
+import math
+
 import pytest
 import torch
 from helpers import HEAD, samples_of
+from mmengine.logging import MessageHub
 from mmseg.registry import MODELS
 from torch.testing import assert_close
 
-from mmseg_hess.functional import probabilities, resize
+from mmseg_hess.functional import (
+    dirichlet_cross_entropy,
+    exp_evidence,
+    probabilities,
+    project,
+    resize,
+)
 from mmseg_hess.models import EvidentialDecodeHead, HyperEvidenceProjector
 
 WIDTHS = [8, 16, 24, 32]
@@ -90,7 +99,8 @@ def test_an_added_dice_loss_sees_probabilities():
 def test_a_softmax_checkpoint_becomes_log_evidence():
     plain, wrapped = MODELS.build(HEAD), EvidentialDecodeHead(HEAD)
     report = wrapped.load_state_dict(plain.state_dict(), strict=False)
-    assert (report.missing_keys, report.unexpected_keys) == (['evidence.subset_weight'], [])
+    assert report.missing_keys == ['evidence.subset_weight', 'sampler.pixels']
+    assert report.unexpected_keys == []
     features = [torch.randn(2, 16, 5, 5)]
     assert_close(wrapped(features), plain(features).exp())
 
@@ -109,3 +119,36 @@ def test_subsets_start_exclusive_and_anchors_stay_so(anchored, size):
     assert torch.equal(layer.shares(), torch.eye(3).repeat(2, 1))
     layer.subset_weight.data.fill_(1)
     assert layer.mean_subset_size() == size
+
+
+@pytest.mark.parametrize('anchored', [True, False])
+def test_strips_and_anchors_give_the_plain_formula(anchored):
+    layer = HyperEvidenceProjector(4, 20, anchored=anchored).double()
+    layer.subset_weight.data.normal_()
+    features = torch.randn(3, 4, 101, 150, dtype=torch.float64, requires_grad=True)
+    units = exp_evidence(layer.gain * layer.conv(features) - math.log(2), 0.5)
+    outputs = layer(features), project(units, layer.shares(), layer.max_pull)
+    pull, leaves = torch.randn_like(outputs[0]), [features, *layer.parameters()]
+    assert_close(*([output, *torch.autograd.grad(output, leaves, pull)] for output in outputs))
+
+
+@pytest.mark.parametrize(('step', 'lift'), [(0, 4), (50, 2), (100, 1)])
+def test_a_rare_class_is_lifted_to_the_typical_frequency_and_that_fades(step, lift):
+    hub = MessageHub.get_instance(f'step {step}')
+    hub.update_info_dict(dict(iter=step, max_iters=100))
+    target = torch.tensor([0] * 16 + [1] * 4 + [2] + [255] * 3).view(1, 4, 6)
+    evidence = 9 * torch.rand(1, 3, 4, 6)
+    weights = torch.tensor([1, 1, lift])[target.clamp(max=2)] * (target != 255)
+    expected = (dirichlet_cross_entropy(evidence, target) * weights).sum() / weights.sum()
+    loss = EvidentialDecodeHead(HEAD).loss_by_feat(evidence, samples_of(target))['loss_dirichlet']
+    assert_close(loss, expected)
+
+
+def test_class_weights_and_ohem_take_the_place_of_the_lift():
+    for loss in (
+        dict(type='DirichletCELoss', class_weight=[1, 2, 3]),
+        dict(type='OHEMDirichletLoss'),
+    ):
+        assert EvidentialDecodeHead(HEAD, loss_decode=loss).sampler is None
+    with pytest.raises(ValueError, match='use OHEMDirichletLoss'):
+        EvidentialDecodeHead(HEAD, sampler=dict(type='OHEMPixelSampler'))

@@ -16,6 +16,7 @@ from .evidence import exp_evidence, project, relu_evidence, subset_shares
 from .mining import hard_pixels
 from .perturbation import box_masks, complementary_masks
 from .resample import resize, resize_at_label
+from .strips import in_strips
 from .windows import nearest_multiple, window_starts
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     'exp_evidence',
     'expected_cross_entropy',
     'hard_pixels',
+    'in_strips',
     'nearest_multiple',
     'predict_with_doubt',
     'probabilities',

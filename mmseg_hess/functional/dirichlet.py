@@ -7,9 +7,7 @@ Classes lie on dimension -3, so a batch ``(B, K, H, W)`` and one prediction's
 import torch
 from torch import Tensor
 
-from .resample import resize, resize_at_label
-
-_MAX_STRENGTH = 1e37  # a sum of finite evidence may overflow, and so may its interpolation
+from .resample import LARGEST_SUM, resize_at_label
 
 
 def at_least_fp32(tensor: Tensor) -> Tensor:
@@ -19,7 +17,7 @@ def at_least_fp32(tensor: Tensor) -> Tensor:
 
 def strength(evidence: Tensor) -> Tensor:
     """``S = Σ (1 + e)``: ``(..., K, H, W)`` to ``(..., H, W)``."""
-    return (at_least_fp32(evidence).sum(-3) + evidence.shape[-3]).clamp(max=_MAX_STRENGTH)
+    return (at_least_fp32(evidence).sum(-3) + evidence.shape[-3]).clamp(max=LARGEST_SUM)
 
 
 def uncertainty(evidence: Tensor) -> Tensor:
@@ -49,10 +47,8 @@ def dirichlet_at_label(
         label: ``(B, H, W)`` class indices, none of them ignored.
     """
     with torch.autocast(evidence.device.type, enabled=False):
-        evidence = at_least_fp32(evidence)
-        total = resize(strength(evidence)[:, None], label.shape[-2:], align_corners)[:, 0]
-        alpha = 1 + resize_at_label(evidence, label.long(), align_corners)
-        return alpha.clamp(max=_MAX_STRENGTH), total
+        chosen, total = resize_at_label(at_least_fp32(evidence), label.long(), align_corners)
+        return 1 + chosen.clamp(max=LARGEST_SUM), evidence.shape[1] + total
 
 
 def expected_cross_entropy(alpha: Tensor, total: Tensor) -> Tensor:

@@ -1,10 +1,13 @@
 """Bilinear resizing, of every channel or of one channel for each pixel."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+LARGEST_SUM = 1e37  # a sum of finite evidence may overflow, and so may its interpolation
 
 
 def resize(maps: Tensor, size: Sequence[int], align_corners: bool) -> Tensor:
@@ -12,16 +15,18 @@ def resize(maps: Tensor, size: Sequence[int], align_corners: bool) -> Tensor:
     return F.interpolate(maps, tuple(size), mode='bilinear', align_corners=align_corners)
 
 
-def resize_at_label(maps: Tensor, label: Tensor, align_corners: bool) -> Tensor:
-    """Equals ``resize(maps, (H, W)).gather(1, label)``, at a cost that is free of K.
+def resize_at_label(maps: Tensor, label: Tensor, align_corners: bool) -> tuple[Tensor, Tensor]:
+    """The label's channel of ``resize(maps, (H, W))``, and its sum, without resizing K channels.
 
     Args:
         maps: ``(B, K, h, w)``.
         label: ``(B, H, W)`` int64 channel indices.
 
     Returns:
-        ``(B, H, W)``.
+        Two ``(B, H, W)``.
     """
+    if not maps.is_contiguous():
+        maps = maps.contiguous(memory_format=torch.channels_last)
     height, width = maps.shape[-2:]
     top, bottom, down = _neighbours(height, label.shape[-2], align_corners, maps)
     left, right, across = _neighbours(width, label.shape[-1], align_corners, maps)
@@ -30,9 +35,32 @@ def resize_at_label(maps: Tensor, label: Tensor, align_corners: bool) -> Tensor:
     row_weights = torch.stack([1 - down, 1 - down, down, down])[:, :, None]
     column_weights = torch.stack([1 - across, across, 1 - across, across])[:, None, :]
 
-    index = label[:, None] * (height * width) + (rows * width + columns)
-    corners = maps.flatten(1).gather(1, index.flatten(1)).view_as(index)
-    return (corners * (row_weights * column_weights)).sum(1)
+    _, per_class, per_row, per_column = maps.stride()
+    index = label[:, None] * per_class + (rows * per_row + columns * per_column)
+    corners, total = _GatherAndSum.apply(maps, index.flatten(1))
+    chosen = (corners.view_as(index) * (row_weights * column_weights)).sum(1)
+    return chosen, resize(total.clamp(max=LARGEST_SUM), label.shape[-2:], align_corners)[:, 0]
+
+
+class _GatherAndSum(torch.autograd.Function):
+    """Apart, each would fill a gradient of K channels, and a third pass would add the two."""
+
+    @staticmethod
+    def forward(ctx: Any, maps: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(index)
+        ctx.layout = maps.shape, maps.stride()
+        return _as_stored(maps).gather(1, index), maps.sum(1, keepdim=True)
+
+    @staticmethod
+    def backward(ctx: Any, of_corners: Tensor, of_total: Tensor) -> tuple[Tensor, None]:
+        gradient = of_total.new_empty_strided(*ctx.layout).copy_(of_total)
+        _as_stored(gradient).scatter_add_(1, *ctx.saved_tensors, of_corners)
+        return gradient, None
+
+
+def _as_stored(maps: Tensor) -> Tensor:
+    """A view ``(B, K * h * w)`` of dense maps, in their order in memory."""
+    return (maps if maps.is_contiguous() else maps.permute(0, 2, 3, 1)).flatten(1)
 
 
 def _neighbours(

@@ -1,13 +1,22 @@
 """Evidence layers, which take the place of a head's classifier."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, cast
 
 import torch
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from ..functional import at_least_fp32, exp_evidence, project, relu_evidence, subset_shares
+from ..functional import (
+    at_least_fp32,
+    exp_evidence,
+    in_strips,
+    project,
+    relu_evidence,
+    subset_shares,
+)
 
 Activation = Literal['exp', 'relu']
 
@@ -47,12 +56,18 @@ class _EvidenceLayer(nn.Module):
             weight, bias = (self.gain * at_least_fp32(part) for part in self.conv.parameters())
             if self.activation == 'exp':
                 bias = bias - math.log(self.units_per_class)
-            scores = nn.functional.conv2d(at_least_fp32(features), weight, bias)
-            if self.activation == 'exp':
-                return self._to_classes(exp_evidence(scores, 1 / self.units_per_class))
-            return self._to_classes(relu_evidence(scores))
+            to_classes = self._projection()
 
-    def _to_classes(self, units: Tensor) -> Tensor:
+            def evidence(part: Tensor) -> Tensor:
+                scores = nn.functional.conv2d(at_least_fp32(part), weight, bias)
+                if self.activation == 'exp':
+                    return to_classes(exp_evidence(scores, 1 / self.units_per_class))
+                return to_classes(relu_evidence(scores))
+
+            return in_strips(evidence, features, len(weight))
+
+    def _projection(self) -> Callable[[Tensor], Tensor]:
+        """From the units ``(B, D, h, w)`` to the classes."""
         raise NotImplementedError
 
     def mean_subset_size(self) -> Tensor:
@@ -73,8 +88,8 @@ class ExclusiveEvidence(_EvidenceLayer):
     ) -> None:
         super().__init__(in_channels, num_classes, num_classes, activation, gain)
 
-    def _to_classes(self, units: Tensor) -> Tensor:
-        return units
+    def _projection(self) -> Callable[[Tensor], Tensor]:
+        return lambda units: units
 
     def mean_subset_size(self) -> Tensor:
         return self.conv.weight.new_ones(())
@@ -126,8 +141,18 @@ class HyperEvidenceProjector(_EvidenceLayer):
         anchors = torch.eye(num_classes, dtype=shares.dtype, device=shares.device)
         return torch.cat([anchors, shares[num_classes:]])
 
-    def _to_classes(self, units: Tensor) -> Tensor:
-        return project(units, self.shares(), self.max_pull)
+    def _projection(self) -> Callable[[Tensor], Tensor]:
+        shares = self.shares()
+        width, classes = shares.shape
+        if not self.anchored or width == classes:
+            return partial(project, shares=shares, max_pull=self.max_pull)
+        learnt = shares[classes:]
+
+        def beside_anchors(units: Tensor) -> Tensor:
+            anchors, others = units.split([classes, width - classes], 1)
+            return anchors + project(others, learnt, self.max_pull)
+
+        return beside_anchors
 
     def mean_subset_size(self) -> Tensor:
         return (self.shares() > 0).sum(1).float().mean()
