@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-original lint install
 
 demo: install
 	$(BIN)/mmseg-hess demo
 
 test: install
 	$(BIN)/pytest
+
+test-original: .venv-original/.installed
+	.venv-original/bin/python -m pytest
 
 lint: install
 	$(BIN)/ruff check .
@@ -19,4 +22,12 @@ install: .venv/.installed
 .venv/.installed: pyproject.toml setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --editable ".[stack,dev]"
+	touch $@
+
+# The last releases of OpenMMLab's own line. Its compiled mmcv comes from conda-forge.
+.venv-original/.installed: pyproject.toml setup.py
+	micromamba create --yes --prefix ./.venv-original --channel conda-forge python=3.10 pip \
+		'pytorch=2.1.2=cpu*' 'torchvision=*=cpu*' 'mmcv=2.1.0=cpu*' 'numpy<2'
+	.venv-original/bin/python -m pip install mmengine==0.10.7 mmsegmentation==1.2.2 mmpretrain \
+		ftfy regex onnx onnxruntime 'numpy<2' 'setuptools<80' --editable ".[dev]"
 	touch $@

@@ -63,7 +63,7 @@ class Run(NamedTuple):
     setting: str
     method: str
     seed: int = 0
-    length: int = 1  # in schedules
+    length: float = 1  # in schedules
 
     @property
     def name(self) -> str:
@@ -80,6 +80,8 @@ def planned(seeds: int) -> Iterator[Run]:
         yield Run(DETAILED, method)
     for method, setting in product([name for name in METHODS if name not in PAIRED], SETTINGS):
         yield Run(setting, method)
+    for setting in SETTINGS:
+        yield Run(setting, 'hess', length=0.5)
 
 
 def configure(run: Run, data: Path, split: str) -> Config:
@@ -94,7 +96,7 @@ def configure(run: Run, data: Path, split: str) -> Config:
     cfg.val_evaluator = [
         dict(type=f'{name}Metric') for name in ('ExactIoU', 'Uncertainty', 'PseudoLabel')
     ]
-    steps = cfg.train_cfg.max_iters * run.length
+    steps = round(cfg.train_cfg.max_iters * run.length)
     has_curves = (run.setting, run.seed, run.length) == (DETAILED, 0, 1) and run.method in (
         *PAIRED[:2],
         'paper',

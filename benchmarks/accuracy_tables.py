@@ -28,7 +28,7 @@ def print_tables(results: Sequence[Result]) -> None:
 
     def paired(compare: Callable[[Result, Result], float]) -> Callable[[Result], float | None]:
         def value(result: Result) -> float | None:
-            baseline = baselines.get((result['setting'], result['seed'], result['length']))
+            baseline = baselines.get((result['setting'], result['seed'], max(result['length'], 1)))
             return None if baseline in (None, result) else compare(result, baseline)
 
         return value
@@ -54,7 +54,7 @@ def print_tables(results: Sequence[Result]) -> None:
         cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for result in results:
             if (number := value(result)) is not None:
-                longer = f', {result["length"]}× as long' * (result['length'] > 1)
+                longer = f', {result["length"]}× as long' * (result['length'] != 1)
                 cells[result['method'] + longer][result['setting']].append(number)
         print(f'\n| {title} | {" | ".join(settings)} |\n' + '| --- ' * (len(settings) + 1) + '|')
         for name, row in cells.items():

@@ -151,6 +151,9 @@ def step_cases(root: Path, batch: int) -> Cases:
             'HESS': training_step(ours()),
             'HESS --amp': training_step(ours(), amp=True),
         }
+        if config == V2:
+            frozen = recipe(f'fast/{config}', root, crop, batch)
+            contenders['fast/, --amp'] = training_step(frozen, amp=True)
         if DEVICE.type == 'cuda':
             contenders['HESS --amp, compiled'] = training_step(
                 load_config(ours(), dict(compile=True)), True

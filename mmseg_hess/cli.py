@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
@@ -14,6 +15,7 @@ Add = Callable[..., Any]
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
+    warnings.filterwarnings('ignore', 'Fail to import ``MultiScaleDeformableAttention')  # unused
     with redirect_stdout(sys.stderr):  # the stack prints as it is imported, which would spoil JSON
         from .commands import run
     try:

@@ -37,7 +37,9 @@ def test_shipped_configs_build_and_follow_data_root(name, monkeypatch):
     with torch.device('meta'):
         model = MODELS.build(cfg.model)
     assert model.num_classes == next(count for data, count in CLASSES.items() if data in name)
-    assert hasattr(model.decode_head, 'evidence') == ('hess' in name or 'paper' in name)
+    assert hasattr(model.decode_head, 'evidence') == (
+        'baselines' not in name and 'softmax' not in name
+    )
 
 
 @pytest.mark.parametrize('name', RECIPES)

@@ -50,7 +50,7 @@ def test_every_row_of_the_model_zoo_names_a_config_and_a_key_of_it():
 
 
 @pytest.mark.parametrize(
-    'path', [ROOT / 'README.md', *(ROOT / 'docs').glob('*.md')], ids=lambda path: path.name
+    'path', [*ROOT.glob('*.md'), *(ROOT / 'docs').glob('*.md')], ids=lambda path: path.name
 )
 def test_links_lead_somewhere(path):
     targets = re.findall(r'\]\((?!http)([^)#]+)', path.read_text(encoding='utf-8'))

@@ -1,9 +1,11 @@
 """What default settings achieve in whole, small trainings."""
 
+import numpy as np
 import pytest
 import torch
 from helpers import samples_of, scene_config
 from mmseg.registry import MODELS
+from PIL import Image
 
 from mmseg_hess.apis import train
 from mmseg_hess.apis.scenes import write_scenes
@@ -49,6 +51,27 @@ def test_the_long_tail_is_hard_enough_to_lose_a_class():
 def test_subsets_that_are_quick_to_change_lose_no_class_either(optimizer):
     # A small margin stands in for a long schedule.
     assert recalls_on_a_long_tail(optimizer, dict(subset_margin=0.03), steps=1000).min() > 0.5
+
+
+def test_half_a_per_cent_of_foreground_is_learnt(tmp_path):
+    random = np.random.default_rng(0)
+    for folder in ('images', 'masks'):
+        (tmp_path / folder).mkdir()
+    for index in range(12):
+        mask = np.zeros((112, 112), np.uint8)
+        top, left = random.integers(104, size=2)
+        mask[top : top + 8, left : left + 8] = 1
+        image = random.normal(90 + 60 * mask[..., None], 20, (112, 112, 3))
+        Image.fromarray(image.astype(np.uint8)).save(tmp_path / f'images/{index}.png')
+        Image.fromarray(mask).save(tmp_path / f'masks/{index}.png')
+    for name, indices in dict(labeled=range(4), unlabeled=range(4, 8), val=range(8, 12)).items():
+        (tmp_path / f'{name}.txt').write_text(
+            ''.join(f'images/{i}.png masks/{i}.png\n' for i in indices)
+        )
+    cfg = scene_config(tmp_path, tmp_path / 'run', 150, {'model.decode_head.head.num_classes': 2})
+    for loader in (cfg.train_dataloader, cfg.val_dataloader):
+        loader.dataset.metainfo = dict(classes=['background', 'speck'])
+    assert train(cfg).message_hub.get_scalar('val/mIoU').current() > 70  # 49.7 without the specks
 
 
 def test_filter_opens_as_the_model_learns_and_prefers_right_pixels(tmp_path):

@@ -22,7 +22,8 @@ lists = {lists}
 metainfo = dict(
     classes={classes},
     palette={palette},
-    masks={masks},  # what the mask files store for each class, and for "no label"
+    # What the mask files store for each class, and for "no label".
+    masks={masks},
     images={images},
 )
 crop = {crop}

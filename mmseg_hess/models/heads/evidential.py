@@ -48,7 +48,9 @@ class EvidentialDecodeHead(BaseModule):
                     f'The {key} of the wrapped head would be ignored: remove it. '
                     f'It goes in the {key} of EvidentialDecodeHead.'
                 )
-        self.head = MODELS.build({key: head[key] for key in head if key != 'loss_decode'})
+        # Its loss is never used, but the default one would warn about itself.
+        quiet = dict(type='CrossEntropyLoss', avg_non_ignore=True)
+        self.head = MODELS.build(dict(head, loss_decode=quiet))
         require_plain_head(self.head, 'EvidentialDecodeHead')
         self.num_classes = self.out_channels = self.head.num_classes
         self.align_corners = self.head.align_corners
