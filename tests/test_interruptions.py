@@ -1,5 +1,6 @@
 """Runs that are killed or terminated, and then resumed."""
 
+import signal
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from torch.testing import assert_close
 from mmseg_hess.apis import train
 from mmseg_hess.datasets import SemiDataset
 from mmseg_hess.errors import InputError
+from mmseg_hess.evaluation import ExactIoUMetric
 
 SIGNALS = """
 import os, signal, torch
@@ -87,9 +89,9 @@ def test_a_signalled_run_resumes_bit_for_bit(
     )
 
     run_tool(*tool, '--work-dir', tmp_path / 'whole')
-    signal = ('--cfg-options', f'custom_hooks.0.name={name}', 'custom_hooks.0.step=4')
+    interruption = ('--cfg-options', f'custom_hooks.0.name={name}', 'custom_hooks.0.step=4')
     with pytest.raises(subprocess.CalledProcessError):
-        run_tool(*tool, '--work-dir', tmp_path / 'cut', *signal)
+        run_tool(*tool, '--work-dir', tmp_path / 'cut', *interruption)
     assert max(path.name for path in (tmp_path / 'cut').glob('*.pth')) == f'iter_{saved}.pth'
     run_tool(*tool, '--work-dir', tmp_path / 'cut', '--resume')
     assert_close(
@@ -120,6 +122,14 @@ def test_resuming_loads_no_earlier_batch(scenes, tmp_path, monkeypatch, views):
 
     with pytest.raises(InputError, match=r"'steps': 4.*'steps': 9"):
         train(cfg, resume=True, cfg_options={'train_cfg.max_iters': 9})
+
+
+def test_sigterm_during_validation_saves_its_step(scenes, tmp_path, monkeypatch):
+    cfg = scene_config(scenes, tmp_path, 4, {'train_cfg.val_interval': 2})
+    monkeypatch.setattr(ExactIoUMetric, 'process', lambda *_: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match='143'):
+        train(cfg)
+    assert [path.name for path in tmp_path.glob('*.pth')] == ['iter_2.pth']
 
 
 def test_a_run_killed_before_its_last_validation_still_gets_it(scenes, tmp_path):

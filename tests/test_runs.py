@@ -64,6 +64,20 @@ def test_a_resumed_run_ends_with_the_same_weights(finished, tmp_path, workers):
     assert_close(weights(tmp_path / 'iter_6.pth'), weights(checkpoint), rtol=0, atol=0)
 
 
+def test_resume_takes_a_configs_load_from_as_the_start_only(finished, scenes, tmp_path):
+    cfg = scene_config(scenes, tmp_path, 2, {'load_from': str(finished[2])})
+    first = train(cfg, resume=True)
+    assert len(first.message_hub.get_scalar('train/loss').data[0]) == first.iter == 2
+    assert train(cfg, resume=True, cfg_options={'load_from': cfg.load_from}).iter == 2
+
+
+def test_a_class_in_neither_truth_nor_prediction_is_left_out_of_the_mean():
+    metric, label = ExactIoUMetric(), torch.tensor([[0, 0, 1, 1]])
+    metric.dataset_meta = dict(classes=['a', 'b', 'absent'])
+    scores = metric.compute_metrics([metric.intersect_and_union(0 * label, label, 3, 255)])
+    assert (scores['mIoU'], metric.missed) == (25, ['b'])
+
+
 def test_a_new_run_leaves_an_old_one_alone(finished):
     with pytest.raises(FileExistsError, match='--resume'):
         train(finished[0])

@@ -33,10 +33,12 @@ def train(
     cfg = _prepare(config, cfg_options, work_dir, launcher)
     has_run = any(Path(cfg.work_dir).glob('*_[0-9]*.pth'))
     if resume:
-        cfg.resume = True
-        # MMEngine would resume from `load_from`, which here is only where the run once began.
-        if newest(cfg.work_dir) and 'load_from' not in (cfg_options or {}):
+        # MMEngine would resume from `load_from`, which may be only where the run begins.
+        named = (cfg_options or {}).get('load_from')
+        is_own = named and Path(named).resolve().parent == Path(cfg.work_dir).resolve()
+        if newest(cfg.work_dir) and not is_own:
             cfg.load_from = None
+        cfg.resume = bool(named) or not cfg.get('load_from')
     if has_run and not cfg.get('resume'):
         raise FileExistsError(
             f'{cfg.work_dir} holds the checkpoints of another run. '

@@ -66,7 +66,7 @@ class ImageFormat:
             with opened(path, 'image') as image:
                 if not _is_deep(image):
                     # A PNG would be decoded in search of a tag that follows its pixels.
-                    tagged = self.exif and 'exif' in image.info
+                    tagged = self.exif and (image.format != 'PNG' or 'exif' in image.info)
                     turned = tagged and _orientation(image) in _QUARTER_TURNS
                     return image.size if turned else image.size[::-1]
         return self.read(path).shape[:2]

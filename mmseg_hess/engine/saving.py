@@ -78,15 +78,18 @@ class SafeCheckpointHook(CheckpointHook):
     """
 
     file_backend: Any
+    _training = _overdue = _terminated = False
 
     def before_train(self, runner: Runner) -> None:
         super().before_train(runner)
-        self._overdue = self._terminated = False
+        self._training = True
         # A run resumed into another folder must leave the files of the first one alone.
         if Path(getattr(self, 'best_ckpt_path', None) or '').parent != Path(self.out_dir):
             self.best_ckpt_path = None
 
     def terminate(self, *_: Any) -> None:
+        if not self._training:
+            raise SystemExit(128 + signal.SIGTERM)
         self._terminated = True
 
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
@@ -96,7 +99,8 @@ class SafeCheckpointHook(CheckpointHook):
         self._exit_if_terminated(runner, runner.iter + 1)
 
     def after_val_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
-        if hasattr(self, '_terminated'):  # it is a training run
+        # Ranks can vote only if they all have the same number of batches.
+        if self._training and getattr(runner.val_dataloader.sampler, 'round_up', True):
             self._exit_if_terminated(runner, runner.iter)
 
     def _exit_if_terminated(self, runner: Runner, step: int) -> None:

@@ -23,7 +23,7 @@ from ...evaluation import PseudoLabelMetric, UncertaintyMetric
 from ...evaluation.iou import confusion_matrix
 from ...evaluation.streaming import Sums
 from ...functional import predict_with_doubt
-from ...models import HyperEvidenceProjector
+from ...models import EvidentialUniMatch, HyperEvidenceProjector, UniMatch
 from ..trained import TrainedModel
 
 _WORST, _SIDE = 6, 256
@@ -106,8 +106,9 @@ def _validate(model: TrainedModel, name: str) -> Validation:
     root = os.path.expanduser(dataset.data_root)
     pairs = listed_pairs(os.path.join(root, dataset.ann_file), root, labeled=True)
     evidential, count = model.network.is_evidential, model.network.num_classes
-    own_filter = model.cfg.model.get('pseudo_filter') or {}
-    known = own_filter.get('type') in MODELS  # a user's own filter may not be imported here
+    own_filter = dict(model.cfg.model.get('pseudo_filter') or {})
+    own_filter.setdefault('type', (EvidentialUniMatch if evidential else UniMatch).default_filter)
+    known = own_filter['type'] in MODELS  # a user's own filter may not be imported here
     metrics = (
         UncertaintyMetric(evidential=evidential),
         PseudoLabelMetric(own_filter if known else None, evidential=evidential),
