@@ -143,3 +143,11 @@ def test_complementary_masks(batch_size):
     assert whole.sum() == batch_size // 2
     assert first[~whole].unique().tolist() == [0, 2]
     assert first[~whole].mean().item() == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize('evidential', [True, False])
+@pytest.mark.parametrize('shape', [(3, 4, 5), (2, 40, 130, 150)])
+def test_doubt_is_one_less_the_best_probability(evidential, shape):
+    output = 9 * torch.rand(shape, dtype=torch.float64)
+    best, classes = (probabilities(output) if evidential else output.softmax(-3)).max(-3)
+    assert_close(predict_with_doubt(output, evidential), (classes, 1 - best))

@@ -33,7 +33,7 @@ def decide_classes(
     if has_numbers or has_colours:
         groups = _declared(rows, by_colour)
         listed = [code(value) for group in groups.values() for value in group]
-        if ends is not None and len(listed) != 2:
+        if ends is not None and sorted(listed) != ends:
             ends = None
         if ignored is None:
             unlisted = set() if by_colour or ends else set(census.keys.tolist()) - set(listed)

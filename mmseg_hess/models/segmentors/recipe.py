@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from mmseg.models import EncoderDecoder
 from mmseg.registry import MODELS
+from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from ...functional import nearest_multiple, resize, window_starts
@@ -44,6 +45,16 @@ class RecipeEncoderDecoder(EncoderDecoder):
         if mode not in ('whole', 'windows'):
             return super().inference(inputs, batch_img_metas)
         return self.infer(inputs, in_windows=mode == 'windows')
+
+    def postprocess_result(
+        self, output: Tensor, data_samples: list[SegDataSample] | None = None
+    ) -> list[SegDataSample]:
+        """MMSeg's would copy all K channels to resize them to the size that they have."""
+        if data_samples is None or not all(_is_unchanged(x, output) for x in data_samples):
+            return super().postprocess_result(output, data_samples)
+        for sample, result in zip(data_samples, super().postprocess_result(output), strict=True):
+            sample.update(result)
+        return data_samples
 
     def infer(self, images: Tensor, in_windows: bool) -> Tensor:
         """Without windows, nothing here branches on the size, so that it can be exported."""
@@ -86,3 +97,10 @@ class RecipeEncoderDecoder(EncoderDecoder):
             visits[area] += 1
         total /= visits
         return total if self.is_evidential else total.clamp_(min=1e-37).log_()
+
+
+def _is_unchanged(sample: SegDataSample, output: Tensor) -> bool:
+    """Whether the pipeline left the image's pixels where they were."""
+    padding = [*sample.get('img_padding_size', ()), *sample.get('padding_size', ())]
+    same_size = tuple(sample.ori_shape) == output.shape[-2:]
+    return same_size and not any(padding) and not sample.get('flip')
