@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageDraw
 
 from mmseg_hess.apis import check, init, load_config
-from mmseg_hess.datasets import ListDataset, images
+from mmseg_hess.datasets import ListDataset, images, lists
 from mmseg_hess.datasets.encoding import open_mask
 from mmseg_hess.datasets.formats import mask_encoding
 from mmseg_hess.datasets.images import ImageFormat
@@ -331,15 +331,31 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path, monkeypatc
             ImageFormat().read(str(tmp_path / name))
 
 
+def test_too_many_classes_or_colours_or_too_long_a_list_are_refused(tmp_path, monkeypatch):
+    blocks = np.arange(320, dtype=np.uint16).reshape(16, 20).repeat(10, 0).repeat(10, 1)
+    noise = np.random.default_rng(0).integers(256, size=(160, 200, 3), dtype=np.uint8)
+    for folder, array in (('blocks', blocks), ('noise', noise)):
+        (tmp_path / folder).mkdir()
+        Image.fromarray(array).save(tmp_path / folder / 'a.png')
+    with pytest.raises(InputError, match='320 values, but at most 255'):
+        init(tmp_path / 'noise', tmp_path / 'blocks', tmp_path / 'set.py')
+    with pytest.raises(InputError, match='colours of a photograph'):
+        init(tmp_path / 'blocks', tmp_path / 'noise', tmp_path / 'set.py')
+    monkeypatch.setattr(lists, 'MAX_LIST_BYTES', 4)
+    (tmp_path / 'list.txt').write_text('a.png')
+    with pytest.raises(InputError, match='is larger than'):
+        lists.read_list(tmp_path / 'list.txt')
+
+
 def test_check_reports_every_problem_at_once(tmp_path):
     make(tmp_path)
     config = start(tmp_path)
-    lists = tmp_path / 'set_lists'
-    (lists / 'labeled.txt').write_text(
+    folder = tmp_path / 'set_lists'
+    (folder / 'labeled.txt').write_text(
         ''.join(f'img/{i}.png gt/{i}.png\n' for i in (0, 1, 2, 3, 3))
     )
-    (lists / 'val.txt').write_text('img/4.png gt/4.png\n')
-    (lists / 'unlabeled.txt').write_text('img/gone.png gt/never_opened.png\n')
+    (folder / 'val.txt').write_text('img/4.png gt/4.png\n')
+    (folder / 'unlabeled.txt').write_text('img/gone.png gt/never_opened.png\n')
     (tmp_path / 'img/0.png').write_bytes((tmp_path / 'img/0.png').read_bytes()[:80])
     stored([0, 1, 9])(labels(1), 1).save(tmp_path / 'gt/1.png')
     Image.fromarray(labels(2)[1:]).save(tmp_path / 'gt/2.png')

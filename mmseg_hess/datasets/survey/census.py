@@ -7,7 +7,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ...errors import InputError
 from ..encoding import TRANSPARENT, StoredMask, channels
+
+_MAX_VALUES = 20_000  # of one mask, and above what JPEG makes of a few colours
 
 
 class MaskCount(NamedTuple):
@@ -18,6 +21,8 @@ class MaskCount(NamedTuple):
 
 
 def count_mask(mask: StoredMask) -> MaskCount:
+    if len(mask.counts) > _MAX_VALUES:
+        raise InputError(f'The mask {mask.path} has the colours of a photograph. Is it an image?')
     index, square = mask.places, np.ones((3, 3), np.uint8)
     index = index if index.dtype.itemsize <= 2 else index.astype(np.float32)
     edges = mask.places[cv2.erode(index, square) != cv2.dilate(index, square)]
