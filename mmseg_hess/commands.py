@@ -1,5 +1,6 @@
 """Running a parsed command, and printing its outcome."""
 
+import gc
 import json
 import os
 from argparse import Namespace
@@ -23,8 +24,9 @@ def run(command: str, arguments: dict[str, Any]) -> int:
         return _PRINTING[command](**arguments)
     getattr(apis, 'evaluate' if command == 'test' else command)(**arguments)
     if torch.distributed.is_available() and torch.distributed.is_initialized():
-        # A rank that exits while gloo still finishes its last exchange can abort.
         torch.distributed.barrier()
+        # The runner's cycles keep the group alive, and a gloo thread that outlives Python aborts.
+        gc.collect()
         torch.distributed.destroy_process_group()
     return 0
 

@@ -54,7 +54,7 @@ class _GatherAndSum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, of_corners: Tensor, of_total: Tensor) -> tuple[Tensor, None]:
         gradient = of_total.new_empty_strided(*ctx.layout).copy_(of_total)
-        _as_stored(gradient).scatter_add_(1, *ctx.saved_tensors, of_corners)
+        _as_stored(gradient).scatter_add_(1, ctx.saved_tensors[0], of_corners)
         return gradient, None
 
 
