@@ -25,7 +25,9 @@ def recalls_on_a_long_tail(optimizer, evidence, steps=600):
 
     inner = dict(type='FCNHead', in_channels=16, channels=32, num_classes=12, kernel_size=1)
     inner |= dict(num_convs=1, concat_input=False, norm_cfg=dict(type='BN'))
-    head = MODELS.build(dict(type='EvidentialDecodeHead', head=inner, evidence=evidence, sampler=None))
+    head = MODELS.build(
+        dict(type='EvidentialDecodeHead', head=inner, evidence=evidence, sampler=None)
+    )
     head.init_weights()
     optimizer = OPTIMIZERS[optimizer](head.parameters())
     for _ in range(steps):

@@ -45,7 +45,7 @@ _OPTION_KEYS = {
 
 
 def load_config(config: str | Path | Config, overrides: Mapping[str, Any] | None = None) -> Config:
-    """Reads a config file, or a shipped one by a name such as ``mini/hess_voc``.
+    """Reads a config file, or a shipped one by a name such as ``mini/hess_v2_voc``.
 
     Args:
         overrides: Values by dotted key, as in ``--cfg-options``.
