@@ -75,8 +75,7 @@ def evaluate(
         uncertainty: Also score the confidence and the pseudo-labels.
     """
     cfg = _prepare(config, cfg_options, work_dir, launcher)
-    checkpoint = best_or_newest(checkpoint) if Path(checkpoint).is_dir() else checkpoint
-    cfg.load_from, cfg.resume = str(checkpoint), False
+    cfg.load_from, cfg.resume = str(best_or_newest(checkpoint)), False
     _extend_evaluator(cfg, out, uncertainty)
     if show or show_dir is not None:
         drawing = dict(type='UncertaintyVisualizationHook', show=show, wait_time=wait_time)

@@ -43,10 +43,9 @@ class TrainedModel:
     """
 
     def __init__(self, checkpoint: str | Path, device: str | None = None) -> None:
-        self.path = best_or_newest(checkpoint) if Path(checkpoint).is_dir() else checkpoint
+        self.path = best_or_newest(checkpoint)
         stored = read_checkpoint(self.path)
         self.cfg = stored_config(stored, self.path)
-        self.step = stored['meta'].get('iter')
         self.metainfo = full_metainfo(stored['meta']['dataset_meta'])
         self.format, self.encoding = image_format(self.metainfo), mask_encoding(self.metainfo)
         self.model_cfg = _without_training(plain(self.cfg.model))

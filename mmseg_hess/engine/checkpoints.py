@@ -91,7 +91,10 @@ def newest(work_dir: str | Path, pattern: str = r'(?:iter|epoch)_(\d+)\.pth') ->
     return max(((int(match[1]), path) for match, path in matches if match), default=(0, None))[1]
 
 
-def best_or_newest(work_dir: str | Path) -> Path:
+def best_or_newest(work_dir: str | Path) -> str | Path:
+    """The checkpoint that a work folder stands for. A file or an address stands for itself."""
+    if not Path(work_dir).is_dir():
+        return work_dir
     path = newest(work_dir, r'best_.*_(\d+)\.pth') or newest(work_dir)
     if path is None:
         raise FileNotFoundError(f'{work_dir} holds no checkpoint.')
