@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 from helpers import scene_config
+from mmengine.logging import MessageHub
 from mmseg.apis import inference_model, init_model
 from PIL import Image
 from torch.testing import assert_close
 
 from mmseg_hess.apis import evaluate, train
+from mmseg_hess.apis.run import build_runner
 from mmseg_hess.cli import main
 from mmseg_hess.evaluation import ExactIoUMetric
 
@@ -76,6 +78,14 @@ def test_a_class_in_neither_truth_nor_prediction_is_left_out_of_the_mean():
     metric.dataset_meta = dict(classes=['a', 'b', 'absent'])
     scores = metric.compute_metrics([metric.intersect_and_union(0 * label, label, 3, 255)])
     assert (scores['mIoU'], metric.missed) == (25, ['b'])
+
+
+def test_a_runner_of_a_used_name_has_the_current_hub(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr('time.strftime', lambda *_: 'same_second')
+    for other in ('first', 'second'):
+        MessageHub.get_instance(other)
+        runner = build_runner(scene_config(scenes, tmp_path))
+        assert runner.message_hub is MessageHub.get_current_instance()
 
 
 def test_a_new_run_leaves_an_old_one_alone(finished):

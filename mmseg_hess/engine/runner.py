@@ -74,6 +74,10 @@ class HessRunner(Runner):
             visualizer = dict(visualizer, name=uuid4().hex)
         return super().build_visualizer(visualizer)
 
+    def build_message_hub(self, message_hub: dict | None = None) -> Any:
+        # Two runs of one second share a name, and a reused hub does not become the current one.
+        return super().build_message_hub(message_hub or dict(name=uuid4().hex))
+
     def build_evaluator(self, evaluator: Any) -> Any:
         built = super().build_evaluator(evaluator)
         for metric in built.metrics:
