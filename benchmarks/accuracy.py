@@ -35,7 +35,6 @@ class Variant(NamedTuple):
     overrides: dict | None = None  # of the config
     pool: str = 'none'  # or 'own', or 'mixed': half of it is from the other sets
     minutes: float | None = None
-    small: bool = False
 
 
 def softmax_head(classes: int) -> dict:
@@ -59,8 +58,6 @@ def variants(classes: int) -> dict[str, Variant]:
         'no-detail': ablation({'model.decode_head.head.detail_channels': 0}),
         'no-iou-loss': ablation({'model.decode_head.loss_decode': [dict(type='DirichletCELoss')]}),
         'no-scale-trial': ablation({'train_cfg.try_scales': False}),
-        'small': Variant(pool='own', small=True),
-        'small-labels-only': Variant({'train_cfg.max_iters': 1, 'train_cfg.folds': 0}, small=True),
     }
 
 
@@ -107,9 +104,7 @@ def measure(data: PublicSet, split: str, variant: Variant, seed: int) -> dict:
         if variant.pool != 'none':
             overrides['default_hooks.checkpoint'] = dict(interval=300, max_keep_ckpts=2)
         start = time.process_time(), time.monotonic()
-        runner = apis.train(
-            config, work_dir=folder / 'run', small=variant.small, cfg_options=overrides
-        )
+        runner = apis.train(config, work_dir=folder / 'run', cfg_options=overrides)
         result = dict(
             cpu_seconds=time.process_time() - start[0],
             seconds=time.monotonic() - start[1],
@@ -117,7 +112,7 @@ def measure(data: PublicSet, split: str, variant: Variant, seed: int) -> dict:
         )
         model = apis.TrainedModel(runner.work_dir)
         result |= score_model(model, data, split) | time_prediction(model.path, data.images(split))
-        if variant.pool != 'none' and not variant.small:
+        if variant.pool != 'none':
             # Up to the step at which the pool joins, a run without it is the same run.
             if model.trials['uses_pool']:
                 step = runner.train_loop.stages[0].first_pool_step
