@@ -1,10 +1,13 @@
+from copy import deepcopy
+
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 from mmseg_hess.functional import linear
-from mmseg_hess.functional.linear import fast_linear_layers
+from mmseg_hess.functional.linear import FastLinear, fast_linear_layers
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason='needs oneDNN')
 CPU = torch.device('cpu')
@@ -29,6 +32,24 @@ def test_onednn_gives_the_layer_s_own_values(layout, bias):
         output = layer(rows)
     assert 'mkldnn::_linear_pointwise' in {event.name for event in profile.events()}
     assert_close(output, layer(rows))
+
+
+@pytest.mark.parametrize(('width', 'bias'), [(256, True), (120, False)])
+@pytest.mark.parametrize('layout', LAYOUTS)
+def test_a_fast_layer_has_the_plain_one_s_gradients_even_if_recomputed(layout, width, bias):
+    plain = nn.Sequential(nn.Linear(128, width, bias), nn.ELU(inplace=True))
+    fast, rows = deepcopy(plain), LAYOUTS[layout]().requires_grad_()
+    FastLinear.replace_in(fast)
+    pull = torch.randn_like(plain(rows))
+
+    def gradients(layer):
+        output = checkpoint(layer, rows, use_reentrant=False)
+        return output, *torch.autograd.grad(output, [rows, *layer.parameters()], pull)
+
+    with torch.profiler.profile() as profile:
+        found = gradients(fast)
+    assert sum(x.name == 'mkldnn::_linear_pointwise' for x in profile.events()) == 4
+    assert_close(found, gradients(plain), rtol=1e-4, atol=1e-4)
 
 
 def test_gradients_and_other_precisions_are_left_to_torch():

@@ -8,6 +8,7 @@ from mmseg.registry import MODELS
 from torch import Tensor
 
 from ...functional import nearest_multiple, resize
+from ...functional.linear import FastLinear
 from .hugging_face import with_release_keys
 from .weights import PretrainedEncoder, load_pretrained
 
@@ -56,6 +57,7 @@ class DINOv2(PretrainedEncoder):
             layer_scale_init_value=1.0,
         )
         self.vit.requires_grad_(not frozen)
+        FastLinear.replace_in(self.vit)
         for module in self.vit.modules():
             if hasattr(module, 'drop_prob'):  # a NumPy scalar, at which a compiled graph breaks
                 module.drop_prob = float(module.drop_prob)
