@@ -1,6 +1,6 @@
 """Moving batches to a GPU and figures back, without waiting for it once for each tensor."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -10,19 +10,9 @@ from mmengine.structures import BaseDataElement
 from mmseg.models import SegDataPreProcessor
 from torch import Tensor, nn
 
+from ..functional.upload import uploaded
+
 _SWAP_FLAGS = ('channel_conversion', '_channel_conversion')  # by the version of MMSeg
-
-
-def uploaded(data: Any, device: torch.device) -> Any:
-    """A batch whose tensors are on their way to ``device``. Work on them can be queued at once."""
-    if isinstance(data, Tensor) and data.device.type == 'cpu':
-        pinned = torch.empty_like(data, pin_memory=True).copy_(data)
-        return pinned.to(device, non_blocking=True)
-    if isinstance(data, BaseDataElement):
-        return data.new(**uploaded(dict(data.items()), device))
-    if isinstance(data, Mapping):
-        return {key: uploaded(value, device) for key, value in data.items()}
-    return [uploaded(item, device) for item in data] if isinstance(data, list) else data
 
 
 def upload_without_waiting(model: nn.Module) -> None:
@@ -35,10 +25,30 @@ def upload_without_waiting(model: nn.Module) -> None:
 
 
 def _upload_and_swap(preprocessor: Any, arguments: tuple) -> tuple:
-    data = uploaded(arguments[0], preprocessor.device)
+    moved = iter(uploaded(list(_tensors(arguments[0])), preprocessor.device))
+    data = _with_tensors(arguments[0], moved)
     if preprocessor.swaps_early:
         data['inputs'] = [x.flip(0) if len(x) == 3 else x for x in data['inputs']]
     return data, *arguments[1:]
+
+
+def _tensors(data: Any) -> Iterator[Tensor]:
+    if isinstance(data, Tensor):
+        yield data
+    elif isinstance(data, BaseDataElement | Mapping | list):
+        for item in data if isinstance(data, list) else data.values():
+            yield from _tensors(item)
+
+
+def _with_tensors(data: Any, tensors: Iterator[Tensor]) -> Any:
+    """A copy of a batch that takes ``tensors`` in the order of ``_tensors``."""
+    if isinstance(data, Tensor):
+        return next(tensors)
+    if isinstance(data, BaseDataElement):
+        return data.new(**_with_tensors(dict(data.items()), tensors))
+    if isinstance(data, Mapping):
+        return {key: _with_tensors(value, tensors) for key, value in data.items()}
+    return [_with_tensors(item, tensors) for item in data] if isinstance(data, list) else data
 
 
 class ReadOnceHook(Hook):

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from mmseg_hess import apis
 from mmseg_hess.engine import RecipeTrainLoop
 from mmseg_hess.functional import dirichlet_cross_entropy
+from mmseg_hess.functional.upload import uploaded
 from mmseg_hess.models import DINOv2, DirichletCELoss, HyperEvidenceProjector
 
 
@@ -46,6 +47,28 @@ def test_a_larger_batch_waits_no_more_and_learns_what_the_cpu_does(scenes, tmp_p
     ]
     assert stalls[1] == 1
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+def test_a_step_uploads_its_batch_in_one_transfer(scenes, tmp_path):
+    def transfers(steps):
+        with pretend_gpu() as log:
+            apis.train(
+                scene_config(scenes, tmp_path / str(steps), steps, {'train_cfg.val_interval': 9})
+            )
+        return sum(count for (kind, *_), count in log.syncs.items() if kind == 'queued')
+
+    assert transfers(3) - transfers(1) == 2
+
+
+def test_an_upload_keeps_types_values_and_layouts():
+    maps = torch.randn(2, 5, 3, 7).bfloat16().permute(0, 3, 1, 2)
+    odd, sliced = torch.rand(3) > 0.5, torch.arange(40).view(4, 10)[1:, ::3]
+    tensors = [odd, maps, sliced, torch.empty(0, 4), torch.tensor(0.5), odd.expand(2, 3)]
+    with pretend_gpu():
+        nothing, *moved = uploaded([None, *tensors], DEVICE)
+        assert nothing is None and {x.device for x in moved} == {DEVICE}
+        assert moved[1].stride() == maps.stride()
+        assert_close([x.cpu() for x in moved], tensors, rtol=0, atol=0)
 
 
 def test_a_planted_cpu_tensor_is_caught(scenes, tmp_path, stalls, monkeypatch):

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ...datasets.patch_table import Crops
 from ...functional.framing import Framing
 from ...functional.precision import fast_autocast
+from ...functional.upload import uploaded
 from .network import PredictingNetwork, without_downloads
 from .windowed import RecipeEncoderDecoder
 
@@ -90,13 +91,11 @@ class PatchSegmentor(RecipeEncoderDecoder):
 
     def crop_losses(self, crops: Crops) -> dict[str, Tensor]:
         """The head's losses. The encoder runs only for crops that come without features."""
-        device = self.scale.device
-        images = None if crops.pixels is None else self.normalised(crops.pixels.to(device))
-        if crops.features is None:
-            output = self.decode_head(self.extract_feat(images))
-        else:
-            output = self.decode_head((images, crops.features.to(device)))
-        labels = crops.labels.to(device)
+        pixels, features, labels = uploaded(crops, self.scale.device)
+        images = None if pixels is None else self.normalised(pixels)
+        output = self.decode_head(
+            self.extract_feat(images) if features is None else (images, features)
+        )
         if output.shape[2:] != labels.shape[1:]:
             output = nn.functional.interpolate(output, labels.shape[1:], mode='bilinear')
         # As one tall image, the batch needs a single data sample.
