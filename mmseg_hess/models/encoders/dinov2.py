@@ -8,6 +8,7 @@ from mmseg.registry import MODELS
 from torch import Tensor
 
 from ...functional import nearest_multiple, resize
+from ...functional.attention import attention
 from ...functional.linear import FastLinear
 from .hugging_face import with_release_keys
 from .weights import PretrainedEncoder, load_pretrained
@@ -58,6 +59,8 @@ class DINOv2(PretrainedEncoder):
         )
         self.vit.requires_grad_(not frozen)
         FastLinear.replace_in(self.vit)
+        for block in self.vit.layers:
+            block.attn.scaled_dot_product_attention = attention
         for module in self.vit.modules():
             if hasattr(module, 'drop_prob'):  # a NumPy scalar, at which a compiled graph breaks
                 module.drop_prob = float(module.drop_prob)

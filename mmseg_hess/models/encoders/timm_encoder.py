@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...errors import InputError
 from ...functional import resize
-from ...functional.linear import fast_linear_layers
+from ...functional.fast_layers import fast_layers
 from ...functional.precision import is_cpu_autocast
 from ...io.cache import ArrayCache
 from .weights import PretrainedEncoder
@@ -114,7 +114,7 @@ class TimmEncoder(PretrainedEncoder):
         digest = hashlib.sha256(self._weights_digest() + repr((*image.shape, is_mixed)).encode())
         digest.update(image.contiguous().numpy().data)
         if (stored := self._cache.get(digest.hexdigest())) is None:
-            with fast_linear_layers(image.device):
+            with fast_layers(image.device):
                 grid = self._grid(image).permute(0, 2, 3, 1)
             stored = (grid.half() if is_mixed else grid).contiguous().numpy()
             self._cache.put(digest.hexdigest(), stored)

@@ -13,8 +13,8 @@ from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from ...functional import nearest_multiple, resize
+from ...functional.fast_layers import fast_layers
 from ...functional.framing import Framing
-from ...functional.linear import fast_linear_layers
 from ...functional.rows import Rows, blended
 from ..heads import OutputKind, output_kind
 from ..heads.cascade import CascadeHead
@@ -182,7 +182,7 @@ class RecipeEncoderDecoder(EncoderDecoder):
         size, corners = batch.shape[-2:], self.align_corners
         fitted = nearest_multiple(size, framing.size_multiple)
         batch = batch if fitted == size else resize(batch, fitted, corners)
-        with fast_linear_layers(batch.device):
+        with fast_layers(batch.device):
             outputs = self.window_output(batch)
         is_many = outputs.shape[1] >= _MANY_CLASSES
         layout = torch.channels_last if is_many else torch.contiguous_format
