@@ -25,7 +25,7 @@ def count_mask(mask: StoredMask) -> MaskCount:
     if len(mask.counts) > _MAX_VALUES:
         raise InputError(f'The mask {mask.path} has the colours of a photograph. Is it an image?')
     ranks = np.argsort(np.argsort(mask.colours, kind='stable')).astype(np.uint16)
-    ordered = ranks.take(mask.places) if mask.mode == 'P' else mask.places
+    ordered = ranks[mask.places] if mask.mode == 'P' else mask.places
     lowest, highest = _around(ordered)
     edges, between = (
         np.bincount(mask.places[where], minlength=len(mask.counts))

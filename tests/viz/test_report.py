@@ -18,6 +18,7 @@ from mmseg_hess.apis import report, train
 from mmseg_hess.cli import main
 from mmseg_hess.errors import InputError
 from mmseg_hess.sources.scenes import CLASSES
+from mmseg_hess.viz.report import validation as validating
 
 
 @pytest.fixture
@@ -131,3 +132,15 @@ def test_a_wrong_label_is_the_first_to_check(convolutional, scenes, tmp_path):
     table = report(tmp_path / 'run').read_text(encoding='utf-8').split('class="doubted"')[1]
     image, _, labeled, predicted = re.findall('<td>(.*?)</td>', table)[:4]
     assert (os.path.basename(image), labeled, predicted) == ('val_2.png', CLASSES[3], CLASSES[0])
+
+
+def test_large_images_keep_their_exact_scores(convolutional, tmp_path, monkeypatch):
+    def figures(name):
+        page = report(convolutional, tmp_path / name).read_text(encoding='utf-8')
+        return re.findall(r'<td>([\d.]+)</td>', page), re.findall(r'[\d.]+ ?% wrong', page)
+
+    exact, exact_errors = figures('a.html')
+    monkeypatch.setattr(validating, '_SAMPLED_PIXELS', 24**2)
+    sampled, errors = figures('b.html')
+    assert errors and (sampled[0], errors) == (exact[0], exact_errors)
+    assert sampled != exact

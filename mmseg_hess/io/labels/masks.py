@@ -75,7 +75,7 @@ class MaskEncoding:
 
     def decode(self, mask: StoredMask) -> np.ndarray:
         """``(H, W)`` uint8 class indices."""
-        return self.labels(mask).take(mask.places)
+        return self.labels(mask)[mask.places]  # `take` would first widen every index to 64 bits
 
     def labels(self, mask: StoredMask) -> np.ndarray:
         """``(N,)`` uint8: the class of each of the mask's values. Refuses one that has none."""

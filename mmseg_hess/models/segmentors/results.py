@@ -1,5 +1,6 @@
 """A prediction in a data sample, which for a large image never holds every class at full size."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -54,3 +55,15 @@ def output_strips(sample: SegDataSample | Mapping[str, Any]) -> Strips:
         return output.get('strips')()
     data = output.get('data')
     return Rows.of(data[None]).strips(len(data), data.device)
+
+
+def thinned(sample: SegDataSample, most_pixels: int) -> SegDataSample:
+    """The output and both label maps on a regular grid of about that many pixels, or fewer."""
+    step = math.ceil(math.sqrt(sample.pred_sem_seg.data.numel() / most_pixels))
+    if step == 1:
+        return sample
+    # A slice alone would keep its whole strip in memory.
+    parts = [x[:, -rows.start % step :: step, ::step].clone() for rows, x in output_strips(sample)]
+    maps = {key: sample.get(key).data[:, ::step, ::step] for key in ('gt_sem_seg', 'pred_sem_seg')}
+    maps['seg_logits'] = torch.cat(parts, 1)
+    return SegDataSample(**{key: PixelData(data=x) for key, x in maps.items()})

@@ -17,9 +17,11 @@ from ...evaluation.scores import Scores
 from ...evaluation.streaming import Sums
 from ...inference.held_out import HeldOut
 from ...inference.trained import TrainedModel
+from ...models.segmentors.results import thinned
 from ..samples import panels
 
 _PICTURED, _SIDE = 6, 256
+_SAMPLED_PIXELS, _SAMPLED_VALUES = 2**21, 2**26  # of an image, for all but the exact scores
 
 
 class Counts(NamedTuple):
@@ -77,13 +79,14 @@ def validate(
     for index, held in enumerate(tqdm([*images, *further], name, disable=None, unit='image')):
         image = model.format.read(held.image)
         unbiased = fold_model(folds[held.digest]) if held.digest in folds else model
-        sample = unbiased.validated(image, held.truth(image.shape[:2], network.num_classes))
+        whole = unbiased.validated(image, held.truth(image.shape[:2], network.num_classes))
+        sample = thinned(whole, min(_SAMPLED_PIXELS, _SAMPLED_VALUES // network.num_classes))
         draw = cache(partial(_picture, model, image, sample))
         found = details.disagreements[held.image] = Disagreement.of(sample, network.output_kind)
         details.doubted.offer(found.strength, held.image, draw)
         if index < len(images):
             evaluator.process([sample])
-            error_rate = details.scores.add(sample.pred_sem_seg.data[0], sample.gt_sem_seg.data[0])
+            error_rate = details.scores.add(whole.pred_sem_seg.data[0], whole.gt_sem_seg.data[0])
             details.worst.offer(error_rate, held.image, draw)
     details.sums.update({k: x.cpu() for metric in metrics for k, x in metric.totals().items()})
     return Counts(*details.scores.counts), details
