@@ -110,6 +110,7 @@ def recipe(name: str, root: Path, crop: int, batch: int) -> Config:
         {
             'work_dir': tempfile.mkdtemp(dir=root),
             'log_level': 'ERROR',
+            'bfloat16': False,
             'model.backbone.pretrained': None,
             'train_dataloader.num_workers': 0,
             'train_dataloader.batch_size': batch,

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
@@ -19,10 +18,10 @@ from ..engine.config import default_work_dir, load_config
 from ..engine.devices import chosen_device
 from ..engine.failures import blaming
 from ..engine.locking import FolderLock
+from ..engine.optim import mixed_precision
 from ..engine.patches import Estimate, trials_of
 from ..engine.patches.small import small_config
 from ..errors import InputError
-from ..functional import fast_dtype
 from ..models.heads import output_kind
 from ..models.heads.contract import head_class
 
@@ -219,11 +218,8 @@ def _without_masks(steps: list) -> list:
 
 
 def use_mixed_precision(cfg: Config) -> None:
-    device = chosen_device(cfg.get('device'))
-    wanted = 'CPUAmpOptimWrapper' if device.type == 'cpu' else 'AmpOptimWrapper'
+    wanted = mixed_precision(chosen_device(cfg.get('device')))
     current = cfg.setdefault('optim_wrapper', {}).get('type', 'OptimWrapper')
-    if current not in ('OptimWrapper', wanted):
+    if current not in ('OptimWrapper', wanted['type']):
         raise InputError(f'--amp replaces OptimWrapper, but the config has {current}.')
-    cfg.optim_wrapper.type = wanted
-    if device.type == 'cuda' and fast_dtype(device) == torch.bfloat16:
-        cfg.optim_wrapper.setdefault('dtype', 'bfloat16')
+    cfg.optim_wrapper = wanted | dict(cfg.optim_wrapper, type=wanted['type'])

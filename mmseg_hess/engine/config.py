@@ -19,6 +19,7 @@ SHIPPED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.
 
 _READ_KEYS = inspect.signature(Runner).parameters.keys() - {'cfg'} | {
     'activation_checkpointing',
+    'bfloat16',
     'channels_last',
     'compile',
     'custom_imports',

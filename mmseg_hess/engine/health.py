@@ -14,6 +14,7 @@ from .checkpoints import newest
 _MAX_OVERFLOWS = 20  # of the loss, in a row
 _MIN_LOSS_SCALE = 2**-10  # it starts at 2¹⁶, and halves with each step that is skipped
 _STILL_UPDATES = 100
+_IN_FLOAT32 = 'without --amp, and with --cfg-options bfloat16=False'
 
 
 def divergence(runner: Runner, what: str, step: int) -> FloatingPointError:
@@ -21,7 +22,7 @@ def divergence(runner: Runner, what: str, step: int) -> FloatingPointError:
     kept = f'The last good checkpoint is {good}.' if good else 'No checkpoint was saved yet.'
     return FloatingPointError(
         f'{what} is not finite at step {step}. {kept} '
-        f'Lower the learning rate, or train without --amp.'
+        f'Lower the learning rate, or train {_IN_FLOAT32}.'
     )
 
 
@@ -93,7 +94,7 @@ class StallWarningHook(Hook):
             self._weights_reported = True
             runner.logger.warning(
                 f'The weights have not moved for {steps} steps, so the model learns nothing. '
-                f'Raise the learning rate, or train without --amp.'
+                f'Raise the learning rate, or train {_IN_FLOAT32}.'
             )
 
     def _watch_filter(self, runner: Runner, accepted: Tensor) -> None:

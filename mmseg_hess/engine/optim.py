@@ -63,8 +63,23 @@ class CPUAmpOptimWrapper(OptimWrapper):
             yield
 
 
-def for_device(config: dict, device: torch.device) -> dict:
-    """An optimiser wrapper's config, with defaults that the stored config must not hold."""
+def mixed_precision(device: torch.device) -> dict:
+    """The keys of an optimiser wrapper's config for the device's fastest type."""
+    if device.type == 'cpu':
+        return dict(type='CPUAmpOptimWrapper')
+    has_bfloat16 = fast_dtype(device) == torch.bfloat16
+    return dict(type='AmpOptimWrapper') | (dict(dtype='bfloat16') if has_bfloat16 else {})
+
+
+def for_device(config: dict, device: torch.device, bfloat16: bool = False) -> dict:
+    """An optimiser wrapper's config, with defaults that the stored config must not hold.
+
+    Args:
+        bfloat16: Whether a plain wrapper uses that type where the device has it.
+    """
+    is_plain = config.get('type', 'OptimWrapper') == 'OptimWrapper' and 'optimizer' in config
+    if bfloat16 and is_plain and fast_dtype(device) == torch.bfloat16:
+        config = dict(config) | mixed_precision(device)
     if config.get('paramwise_cfg'):
         config = dict(constructor='mmseg.QuietOptimWrapperConstructor') | config
     if config.get('type') == 'AmpOptimWrapper' and 'bfloat16' in str(config.get('dtype')):

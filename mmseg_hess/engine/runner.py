@@ -47,7 +47,8 @@ from .unimatch_weights import model_weights
 class HessRunner(Runner):
     """Uses gloo and plain BatchNorm on the CPU, and raises where ``Runner`` warns of weights.
 
-    It reads two more keys of a config: ``device``, such as ``'cuda:1'``, and ``channels_last``.
+    It reads more keys of a config: ``device``, such as ``'cuda:1'``, ``channels_last`` and
+    ``bfloat16``.
     """
 
     _load_from: str | None
@@ -144,7 +145,7 @@ class HessRunner(Runner):
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
         if isinstance(optim_wrapper, dict):
-            optim_wrapper = for_device(optim_wrapper, self.device)
+            optim_wrapper = for_device(optim_wrapper, self.device, self.cfg.get('bfloat16', False))
         return super().build_optim_wrapper(optim_wrapper)
 
     def dump_config(self) -> None:

@@ -58,7 +58,8 @@ def unimatch_plan(
     while thinnest >= 2 * shrink * _THINNEST and short_side >= 2 * shrink * crop:
         shrink *= 2
 
-    step_seconds = _LEAST_STEP_SECONDS + UNIMATCH_PRESETS[preset] * batch * crop**2 / machine.flops
+    flops = (machine.flops * machine.fast_flops) ** 0.5  # bfloat16 speeds up only part of a step
+    step_seconds = _LEAST_STEP_SECONDS + UNIMATCH_PRESETS[preset] * batch * crop**2 / flops
     if minutes is not None:
         steps = max(int(60 * minutes / step_seconds), 1)
     elif steps is None:

@@ -13,12 +13,12 @@ from mmseg_hess.functional import fast_dtype, precision
 from mmseg_hess.models import HyperEvidenceProjector
 
 
-def types_in_a_step(scenes, work_dir, **options):
+def types_in_a_step(scenes, work_dir, amp=True, **options):
     seen = set()
     with torch.nn.modules.module.register_module_forward_hook(
         lambda module, _, output: seen.add(getattr(output, 'dtype', None))
     ):
-        train(scene_config(scenes, work_dir, 2), amp=True, **options)
+        train(scene_config(scenes, work_dir, 2), amp=amp, **options)
     return seen
 
 
@@ -32,6 +32,34 @@ def test_a_cpu_without_bfloat16_stays_in_float32(scenes, tmp_path, monkeypatch, 
     monkeypatch.setattr(precision, 'cpu_flags', lambda: {'avx2', 'avx512f', 'avx512bw'})
     assert torch.bfloat16 not in types_in_a_step(scenes, tmp_path, device='cpu')
     assert 'no fast bfloat16, so --amp trains in float32' in capsys.readouterr().out
+
+
+@pytest.mark.parametrize('is_native', [True, False])
+def test_the_bfloat16_key_follows_the_device_and_is_stored_as_it_is(
+    scenes, tmp_path, monkeypatch, capsys, is_native
+):
+    monkeypatch.setattr(precision, '_cpu_has_bfloat16', lambda: is_native)
+    seen = types_in_a_step(scenes, tmp_path, False, cfg_options=dict(bfloat16=True))
+    assert (torch.bfloat16 in seen) == is_native
+    assert 'float32' not in capsys.readouterr().out
+    stored = torch.load(tmp_path / 'iter_2.pth', weights_only=True)['meta']['cfg']
+    assert 'bfloat16 = True' in stored and 'AmpOptimWrapper' not in stored
+
+
+@pytest.mark.parametrize(
+    ('capability', 'given', 'wanted'),
+    [
+        ((8, 0), 'OptimWrapper', ('AmpOptimWrapper', 'bfloat16')),
+        ((7, 5), 'OptimWrapper', ('OptimWrapper', None)),
+        ((8, 0), 'AmpOptimWrapper', ('AmpOptimWrapper', None)),
+    ],
+)
+def test_that_key_never_brings_float16_nor_replaces_a_chosen_wrapper(
+    monkeypatch, capability, given, wanted
+):
+    monkeypatch.setattr(torch.cuda, 'get_device_capability', lambda _: capability)
+    config = for_device(dict(type=given, optimizer=dict(type='SGD')), torch.device('cuda'), True)
+    assert (config['type'], config.get('dtype')) == wanted
 
 
 @pytest.mark.parametrize(('capability', 'dtype'), [((7, 5), torch.half), ((8, 0), torch.bfloat16)])

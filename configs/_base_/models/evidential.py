@@ -9,3 +9,4 @@ evidential = dict(
     ),
     pseudo_filter=dict(_delete_=True, type='UncertaintyFilter'),
 )
+bfloat16 = True  # for training, where the device has it
