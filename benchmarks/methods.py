@@ -34,6 +34,7 @@ def published(*keys: str) -> dict[str, Any]:
 
 UNWEIGHTED = {f'{HEAD}.sampler': None}
 PUBLISHED_FILTER = {'model.pseudo_filter': PUBLISHED.published_filter}
+AS_PUBLISHED = published(*PUBLISHED.published_evidence) | PUBLISHED_FILTER | UNWEIGHTED
 LABELS_ONLY = {'train_dataloader.dataset.strong_views': 0}
 # Each is a config of configs/mini, and its overrides.
 METHODS: dict[str, tuple[str, dict]] = {
@@ -46,9 +47,11 @@ METHODS: dict[str, tuple[str, dict]] = {
         LABELS_ONLY | {'train_dataloader.dataset.labeled': 'splits/all_labeled.txt'},
     ),
     'ess': ('hess', {f'{EVIDENCE}.type': 'ExclusiveEvidence'}),
-    'paper': ('hess', published(*PUBLISHED.published_evidence) | PUBLISHED_FILTER | UNWEIGHTED),
+    'paper': ('hess', AS_PUBLISHED | {'model.ramp_steps': PUBLISHED.published_ramp}),
+    'paper-no-ramp': ('hess', AS_PUBLISHED),
+    'hess-fp32': ('hess', {'bfloat16': False}),
 }
-PAIRED = ('softmax', 'hess', 'softmax+rare')
+PAIRED = ('softmax', 'hess', 'softmax+rare', 'hess-fp32')
 # The defaults, each with one departure from the paper taken back.
 ABLATIONS: dict[str, tuple[str, dict]] = {
     'relu': ('hess', published('activation', 'gain')),
@@ -86,7 +89,7 @@ def planned(seeds: int) -> Iterator[Run]:
 
 def configure(run: Run, data: Path, split: str) -> Config:
     family, overrides = (METHODS | ABLATIONS)[run.method]
-    cfg = load_config(f'mini/{family}_{run.setting}', overrides)
+    cfg = load_config(f'mini/{family}_{run.setting}', {'bfloat16': True} | overrides)
     if cfg.train_dataloader.dataset.get('strong_views') == 0:
         kept = ('data_preprocessor', 'backbone', 'decode_head', 'test_cfg')
         cfg.model = dict(type='RecipeEncoderDecoder', **{key: cfg.model[key] for key in kept})
@@ -109,7 +112,7 @@ def configure(run: Run, data: Path, split: str) -> Config:
 
 def finish(run: Run, data: Path, split: str, out: Path) -> None:
     """Trains or resumes ``run``, and writes its last step's scores and its curves."""
-    runner = train(configure(run, data, split), work_dir=out / run.name, resume=True, amp=True)
+    runner = train(configure(run, data, split), work_dir=out / run.name, resume=True)
     result = run._asdict() | dict(
         curves=read_curves(out / run.name), missed=runner.val_loop.evaluator.metrics[0].missed
     )

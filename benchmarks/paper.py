@@ -25,7 +25,8 @@ from mmseg_hess.evaluation.iou import areas
 from mmseg_hess.models import SoftmaxFilter, UncertaintyFilter
 
 STEPS, POOL = 3000, 320
-PUBLISHED = dict(load_config('_base_/published.py').published_evidence)
+_PAPER = load_config('_base_/published.py')
+PUBLISHED = dict(_PAPER.published_evidence)
 # Each head's last layer, and the scales of its output among which `tune.txt` chooses.
 HEADS: dict[str, tuple[dict, tuple[float, ...]]] = {
     'softmax': ({}, (0.25, 1, 4)),
@@ -40,7 +41,7 @@ SCANS = dict(softmax=(0.85, 0.9, 0.98, 0.99), HESS=(0.1, 0.2, 0.3, 0.4))
 class Run(NamedTuple):
     head: str
     gain: float
-    teacher: str = 'none'  # or 'fixed', 'self', or 'late': itself, from half-way on
+    teacher: str = 'none'  # or 'fixed', 'self', or 'ramp': itself, with `paper/`'s rising weight
     threshold: float | None = None  # by default the paper's
     steps: int = STEPS
 
@@ -75,8 +76,8 @@ class Trial:
         teaching = None
         if run.teacher != 'none':
             teacher = self.trained(Run(*run[:2]), seed) if run.teacher == 'fixed' else None
-            pool, warm_up = self.parts['unlabeled'].features, 0.5 * (run.teacher == 'late')
-            teaching = Teaching(pool, run.pseudo_filter, teacher, warm_up)
+            ramp = _PAPER.published_ramp if run.teacher == 'ramp' else 1
+            teaching = Teaching(self.parts['unlabeled'].features, run.pseudo_filter, teacher, ramp)
         last = HEADS[run.head][0] | dict(gain=run.gain)
         return fitted(self.parts['labeled'], last, run.steps, seed, teaching)
 
@@ -131,7 +132,7 @@ def planned(trials: list[Trial]) -> Iterator[Run]:
     yield from (Run(head, gain, 'fixed') for head, gain in gains.items())
     for head in SCANS:
         yield Run(head, gains[head], steps=2 * STEPS)
-        yield from (Run(head, gains[head], teacher) for teacher in ('self', 'late'))
+        yield from (Run(head, gains[head], teacher) for teacher in ('self', 'ramp'))
         yield from (Run(head, gains[head], 'fixed', threshold) for threshold in SCANS[head])
 
 

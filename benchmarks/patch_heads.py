@@ -88,7 +88,7 @@ class Teaching(NamedTuple):
     pool: Tensor  # (N, C)
     pseudo_filter: nn.Module
     teacher: PatchHead | None  # without one, the head teaches itself, as in UniMatch V1
-    warm_up: float = 0  # the share of the steps that has no pseudo-labels
+    ramp_steps: int = 1  # over which the pseudo-labels' weight rises
 
     def labels(self, student: PatchHead, features: Tensor) -> tuple[Tensor, Tensor]:
         """``(N, C)`` to each patch's class, and whether it is accepted."""
@@ -111,11 +111,12 @@ def fitted(
     for step, drawn in enumerate(draws):
         features, labels = labeled.features[drawn // classes], drawn % classes
         weights = torch.ones(_BATCH)
-        if teaching and step >= teaching.warm_up * steps:
+        if teaching:
             rows = torch.randint(len(teaching.pool), (_BATCH,))
             unlabeled = teaching.pool[rows]
-            taught = [x[rows] for x in fixed] if fixed else teaching.labels(head, unlabeled)
-            parts = zip((features, labels, weights), (unlabeled, *taught), strict=True)
+            taught, kept = [x[rows] for x in fixed] if fixed else teaching.labels(head, unlabeled)
+            ramped = kept * min((step + 1) / teaching.ramp_steps, 1.0)
+            parts = zip((features, labels, weights), (unlabeled, taught, ramped), strict=True)
             features, labels, weights = map(torch.cat, parts)
         (head.losses(head(features, True), labels) @ weights / _BATCH).backward()
         optimizer.step()

@@ -43,7 +43,7 @@ def test_shipped_configs_build_and_follow_data_root(name, monkeypatch):
 
 
 @pytest.mark.parametrize('name', RECIPES)
-def test_the_three_folders_differ_only_in_head_and_filter(name):
+def test_the_three_folders_differ_only_in_head_filter_ramp_and_precision(name):
     hess, paper, baseline = (
         load_config(f'{folder}/{name}').to_dict() for folder in ('hess', 'paper', 'baselines')
     )
@@ -51,6 +51,8 @@ def test_the_three_folders_differ_only_in_head_and_filter(name):
     assert paper['model']['pseudo_filter'] == paper.pop('published_filter')
     evidence = paper['model']['decode_head']['evidence']
     assert evidence == paper.pop('published_evidence') | dict(width=evidence['width'])
+    assert paper['model'].pop('ramp_steps') == paper.pop('published_ramp')
+    assert [x.pop('bfloat16', False) for x in (hess, paper, baseline)] == [True, False, False]
     for cfg in (hess, paper, baseline):
         model = cfg['model']
         del model['type'], model['pseudo_filter']

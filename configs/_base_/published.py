@@ -9,3 +9,4 @@ published_evidence = dict(
     anchored=False,
 )
 published_filter = dict(type='UncertaintyFilter', max_uncertainty=0.25, min_probability=0.0)
+published_ramp = 3000  # steps. The filter accepts nearly everything, also from an untrained head.

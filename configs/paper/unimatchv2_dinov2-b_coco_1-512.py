@@ -3,4 +3,6 @@ _base_ = ['../hess/unimatchv2_dinov2-b_coco_1-512.py', '../_base_/published.py']
 model = dict(
     decode_head=dict(evidence=dict(_base_.published_evidence, width=512), sampler=None),
     pseudo_filter=_base_.published_filter,
+    ramp_steps=_base_.published_ramp,
 )
+bfloat16 = False
