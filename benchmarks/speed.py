@@ -11,6 +11,7 @@ from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -202,6 +203,12 @@ def predicting_models(root: Path, config: str, classes: int) -> tuple[Any, Train
     return init_model(stock, None, str(DEVICE)), TrainedModel(root / 'model.pth')
 
 
+def on_torch_kernels(work: Callable, *arguments: Any) -> None:
+    """The stock model has our DINOv2, whose faster layers stock MMSeg would not have."""
+    with patch('mmseg_hess.functional.onednn.cpu_flags', set):
+        work(*arguments)
+
+
 @torch.no_grad()
 def validate(model: Any, metric: Any, batch: dict) -> None:
     metric.process(batch, [sample.to_dict() for sample in model.val_step(batch)])
@@ -221,7 +228,7 @@ def validation_cases(root: Path, _: int) -> Cases:
         yield (
             name,
             {
-                'MMSeg': partial(validate, stock, metrics[0], batch),
+                'MMSeg': partial(on_torch_kernels, validate, stock, metrics[0], batch),
                 'HESS': partial(validate, ours.network, metrics[1], batch),
             },
         )
@@ -241,7 +248,7 @@ def predict_cases(root: Path, _: int) -> Cases:
         yield (
             name,
             {
-                'MMSeg, mask only': partial(stock_mask, stock, path),
+                'MMSeg, mask only': partial(on_torch_kernels, stock_mask, stock, path),
                 'HESS': partial(mask_and_uncertainty, ours, path),
             },
         )
