@@ -102,7 +102,7 @@ def configure(run: Run, data: Path, split: str) -> Config:
     steps = round(cfg.train_cfg.max_iters * run.length)
     has_curves = (run.setting, run.seed, run.length) == (DETAILED, 0, 1) and run.method in (
         *PAIRED[:2],
-        'paper',
+        'paper-no-ramp',
     )
     cfg.train_cfg.update(max_iters=steps, val_interval=steps // 5 if has_curves else steps)
     cfg.default_hooks.checkpoint.update(interval=250, max_keep_ckpts=1, save_best=None)
