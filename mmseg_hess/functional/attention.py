@@ -1,5 +1,6 @@
 """Attention from oneDNN's products. torch's fused kernel uses MKL's, in bfloat16 too."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -80,7 +81,9 @@ def _heads(query: Tensor, key: Tensor, value: Tensor) -> Iterator[tuple]:
 
 
 def _blocks(queries: Tensor) -> Iterator[slice]:
-    size = -(-len(queries) // -(-len(queries) // _QUERIES))
+    """Of nearly equal size, so that the last is not a small remainder."""
+    count = math.ceil(len(queries) / _QUERIES)
+    size = math.ceil(len(queries) / count)
     return (slice(start, start + size) for start in range(0, len(queries), size))
 
 
